@@ -1,0 +1,55 @@
+"""A hyperspectral image with its labels."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class SceneInfo:
+    """What can be said about a scene without its pixels. It is enough to check a run and to estimate its cost."""
+
+    name: str
+    title: str
+    shape: tuple[int, int, int]  # rows, columns, bands
+    class_names: dict[int, str]
+    class_sizes: dict[int, int]  # labelled pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """`cube` is (rows, columns, bands) and `labels` is (rows, columns), with 0 for unlabelled pixels."""
+
+    name: str
+    cube: np.ndarray = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    class_names: dict[int, str]  # class id -> name
+    wavelengths: np.ndarray | None = field(default=None, repr=False)  # nanometres
+    official_train: np.ndarray | None = field(default=None, repr=False)  # mask of a split that comes with the scene
+    crs: Any = field(default=None, repr=False)
+    transform: Any = field(default=None, repr=False)
+
+    @cached_property
+    def info(self) -> SceneInfo:
+        rows, columns, bands = self.cube.shape
+        sizes = {class_id: int((self.labels == class_id).sum()) for class_id in self.class_names}
+        return SceneInfo(self.name, self.name, (rows, columns, bands), self.class_names, sizes)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the content, so that records of a user's scene survive a rename and never an edit."""
+        masks = [] if self.official_train is None else [self.official_train]
+        return "sha256:" + digest(self.cube, self.labels.astype(np.int64), *masks)
+
+
+def digest(*arrays: np.ndarray) -> str:
+    """A hash of the arrays' shapes, types and values. It reads one row at a time, so a memory map stays on disk."""
+    result = hashlib.sha256()
+    for array in arrays:
+        result.update(f"{array.shape}{array.dtype}".encode())
+        for row in np.atleast_2d(array):
+            result.update(np.ascontiguousarray(row).data)
+    return result.hexdigest()[:32]

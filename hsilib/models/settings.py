@@ -1,0 +1,93 @@
+"""The settings that methods share: what a method is fed, and how a network is trained.
+
+A setting that is 0, False or None is switched off and stays out of a run's hash. Give a new setting such a default,
+and the existing records remain valid.
+"""
+
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from hsilib.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """From a cube to what the method sees."""
+
+    components: int = 0  # whitened principal components; 0 keeps every band
+    mnf: bool = False  # order the components by signal-to-noise ratio (minimum noise fraction), not by variance
+    scaling: Literal["standardise", "minmax"] = "standardise"  # of each band, when all are kept
+    patch: int = 1  # side of the window around a pixel
+    padding: Literal["zero", "reflect", "symmetric"] = "zero"  # what a window holds beyond the border
+
+    def __post_init__(self) -> None:
+        at_least(1, patch=self.patch)
+
+
+@dataclass(frozen=True)
+class Training:
+    """A network's training recipe. The last epoch is always the one that is scored."""
+
+    epochs: int = 100
+    batch: int = 32
+    lr: float = 1e-3
+    optimiser: Literal["adam", "sgd", "nesterov"] = "adam"
+    momentum: float = 0.0  # for the two kinds of SGD
+    weight_decay: float = 0.0
+    decay_every: int = 0  # every this many epochs, multiply the rate ...
+    decay_factor: float = 0.0  # ... by this
+    drop_last: bool = False  # leave out an epoch's incomplete batch
+
+    def __post_init__(self) -> None:
+        at_least(1, epochs=self.epochs)
+        at_least(2, batch=self.batch)  # batch norm needs two samples
+        if self.lr == 0:
+            raise InputError("lr is 0, so nothing would be learned. Use a positive rate, such as 0.001.")
+        if self.decay_every and not self.decay_factor:
+            raise InputError("decay_every needs a decay_factor. Give one, such as 0.9.")
+        if self.optimiser == "nesterov" and not self.momentum:
+            raise InputError("The nesterov optimiser needs a momentum. Give one, such as 0.9.")
+
+
+@dataclass(frozen=True)
+class NoConfig:
+    """The configuration of a method that has no settings of its own."""
+
+
+def at_least(minimum: int, **values: int) -> None:
+    """Refuse a setting that is below `minimum`."""
+    for name, value in values.items():
+        if value < minimum:
+            raise InputError(f"{name} is {value}, which is too small. Use {minimum} or more.")
+
+
+def override(group: T, settings: dict[str, Any]) -> T:
+    """A copy of the dataclass `group` with those `settings` that it has, each checked against its annotation."""
+    untyped: Any = group
+    mine = [f.name for f in fields(untyped) if f.name in settings]
+    if not mine:
+        return group
+    hints = get_type_hints(type(group))
+    return replace(untyped, **{name: _checked(name, settings[name], hints[name]) for name in mine})
+
+
+def _checked(name: str, value: Any, hint: Any) -> Any:
+    """`value` as the plain type `hint`, so that 1, 1.0 and numpy's 1 all give one hash."""
+    if get_origin(hint) is Literal:
+        if value not in get_args(hint):
+            raise InputError(f"{name} cannot be {value!r}. Choose from: {', '.join(map(str, get_args(hint)))}.")
+        return value
+    if hint is bool:
+        if value not in (True, False):
+            raise InputError(f"{name} cannot be {value!r}. Use True or False.")
+        return bool(value)
+    if hint in (int, float):
+        kind, wanted = (Integral, "a whole number") if hint is int else (Real, "a number")
+        if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= float(value) < math.inf:
+            raise InputError(f"{name} cannot be {value!r}. Use {wanted} that is not negative.")
+        return hint(value)
+    return tuple(value) if get_origin(hint) is tuple else value
