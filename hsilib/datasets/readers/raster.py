@@ -1,0 +1,95 @@
+"""An opened file, whatever its format: what its header says, and a way to read part of it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from hsilib.errors import InputError
+
+MAX_VALUES = 2**31  # rows x columns x bands; 8 GiB as float32
+BLOCK_VALUES = 2**21  # read and cleaned at a time
+
+Block = tuple[slice, slice, slice]  # rows, columns, bands
+
+
+@dataclass
+class Raster:
+    source: str  # how messages name it: the file, and the variable if it has one
+    format: str
+    shape: tuple[int, ...]  # (rows, columns, bands); a MAT or NumPy array keeps the axes it was saved with
+    dtype: np.dtype
+    read: Callable[[Block], np.ndarray]  # always gives three axes
+    chunk: tuple[int, int, int] | None = None  # the smallest block that is cheap to read; None is one row
+    read_mask: Callable[[], np.ndarray] | None = None  # (rows, columns), False where a mask or alpha hides the pixel
+    interleave: str | None = None
+    nodata: float | None = None
+    wavelengths: np.ndarray | None = None  # nanometres
+    bad_bands: list[int] = field(default_factory=list)
+    alpha_bands: list[int] = field(default_factory=list)
+    class_names: dict[int, str] = field(default_factory=dict)
+    crs: Any = None
+    transform: Any = None
+    gcps: Any = None
+    rpcs: Any = None
+    notes: list[str] = field(default_factory=list)  # oddities that do not stop it from being opened
+
+    @property
+    def shape3(self) -> tuple[int, int, int]:
+        rows, columns, bands = (*self.shape, 1, 1)[:3]
+        return rows, columns, bands
+
+    @property
+    def bands(self) -> list[int]:
+        """The bands that hold readings rather than transparency."""
+        return [band for band in range(self.shape3[2]) if band not in self.alpha_bands]
+
+    def check_readable(self) -> None:
+        if math.prod(self.shape) > MAX_VALUES:
+            raise InputError(f"{self.source} is {over_limit(self.shape)}")
+        if self.dtype.kind not in "buif":
+            raise InputError(f"{self.source} holds {self.dtype} values, not real numbers. Save it as real numbers.")
+        if len(self.shape) not in (1, 2, 3) or 0 in self.shape:
+            raise InputError(
+                f"{self.source} has the shape {self.shape}. Save a cube as (rows, columns, bands) "
+                "and labels as (rows, columns)."
+            )
+
+    def blocks(self) -> Iterator[Block]:
+        """Covers the file with whole chunks, joined into blocks of about BLOCK_VALUES."""
+        shape = self.shape3
+        steps = list(self.chunk or (1, *shape[1:]))
+        for axis in (2, 1, 0):
+            steps[axis] = min(shape[axis], steps[axis] * max(1, BLOCK_VALUES // math.prod(steps)))
+        rows, columns, bands = (
+            [slice(start, min(start + step, size)) for start in range(0, size, step)]
+            for size, step in zip(shape, steps, strict=True)
+        )
+        return product(rows, columns, bands)
+
+    def read_all(self) -> np.ndarray:
+        self.check_readable()
+        values = np.empty(self.shape3, self.dtype.newbyteorder("="))
+        for block in self.blocks():
+            values[block] = self.read(block)
+        return values.reshape(self.shape)
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))
+
+
+def over_limit(shape: tuple[int, ...]) -> str:
+    return (
+        f"too large: {size_text(shape)} is {math.prod(shape):,} values, and the limit is {MAX_VALUES:,}. "
+        "Crop it or split it into tiles, for example with gdal_translate -srcwin."
+    )
+
+
+def ranges_text(bands: list[int]) -> str:
+    """Band indices as people count them, from 1: [0, 1, 2, 9] gives "1-3, 10"."""
+    runs = np.split(np.array(bands) + 1, np.flatnonzero(np.diff(bands) != 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
