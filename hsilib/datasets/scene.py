@@ -31,6 +31,10 @@ class Scene:
     official_train: np.ndarray | None = field(default=None, repr=False)  # mask of a split that comes with the scene
     crs: Any = field(default=None, repr=False)
     transform: Any = field(default=None, repr=False)
+    gcps: Any = field(default=None, repr=False)  # rasterio's (ground control points, their CRS)
+    rpcs: Any = field(default=None, repr=False)  # rasterio's rational polynomial coefficients
+    bands: tuple[int, ...] | None = field(default=None, repr=False)  # the file's index, from 0, of each band of `cube`
+    bands_in_file: int | None = field(default=None, repr=False)  # before any were dropped, not counting an alpha band
 
     @cached_property
     def info(self) -> SceneInfo:
