@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsilib.datasets.readers.raster import Raster, ranges_text
+from hsilib.datasets.readers.raster import LARGEST_READING, Raster, ranges_text
 from hsilib.errors import InputError
-
-# Fill values at the end of float32's range are rounded in many ways, so they seldom equal the declared nodata.
-LARGEST_READING = 3e38
 
 
 def read_cube(raster: Raster, keep_bands: Sequence[int] | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

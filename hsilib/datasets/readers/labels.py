@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hsilib.datasets.readers.mat import MatFile, Variable
-from hsilib.datasets.readers.raster import Block, Raster, size_text
+from hsilib.datasets.readers.raster import LARGEST_READING, Block, Raster, size_text
 from hsilib.errors import InputError
 
 MAX_CLASS_ID = 2**31 - 1
@@ -81,9 +81,9 @@ def class_ids(raster: Raster) -> np.ndarray:
     values = raster.read_all()
     if raster.alpha_bands:
         values = values[:, :, raster.bands[0]]
-    unlabelled = np.isnan(values)
-    if raster.nodata is not None:
-        with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"):
+        unlabelled = ~(np.abs(values) < LARGEST_READING)
+        if raster.nodata is not None:
             unlabelled |= values == raster.nodata
     if raster.read_mask:
         unlabelled |= ~raster.read_mask()
@@ -121,14 +121,16 @@ def _check_grid(labels: Raster, cube: Raster) -> None:
     if labels.transform is None or cube.transform is None:
         return
     rows, columns = cube.shape[:2]
-    corners = np.array([[0, columns, 0, columns], [0, 0, rows, rows]])
-    x, y = labels.transform * tuple(corners)
+    corners = np.array([[0, columns, 0, columns], [0, 0, rows, rows], [1, 1, 1, 1]])
+    x, y, ones = np.reshape(tuple(labels.transform), (3, 3)) @ corners
     if _on_earth(labels.crs) and _on_earth(cube.crs) and labels.crs != cube.crs:
         try:
             x, y = np.array(warp.transform(labels.crs, cube.crs, x, y))
         except CPLE_BaseError:  # outside the area that the cube's CRS covers
             x = y = np.full(4, np.nan)
-    if not np.abs(np.array(~cube.transform * (x, y)) - corners).max() <= GRID_TOLERANCE:
+    with np.errstate(invalid="ignore"):
+        in_cube = np.reshape(tuple(~cube.transform), (3, 3)) @ (x, y, ones)
+    if not np.abs(in_cube - corners).max() <= GRID_TOLERANCE:
         raise InputError(
             f"The labels are on another grid: {labels.source} has {grid_text(labels)}, and {cube.source} has "
             f"{grid_text(cube)}. Resample the labels to the cube's grid, for example with "

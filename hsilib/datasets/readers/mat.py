@@ -28,7 +28,7 @@ class Variable:
 
     @property
     def numeric(self) -> bool:
-        return self.type in TYPES.values() and 0 not in self.shape
+        return self.type in (*TYPES.values(), "sparse") and 0 not in self.shape
 
     @property
     def long_axes(self) -> tuple[int, ...]:
@@ -96,7 +96,7 @@ class MatFile:
         if not arrays:
             raise InputError(
                 f"{self.path} holds no array of numbers. Found: {_listed(self.variables)}. "
-                "Save the data as a full numeric array, outside any cell array or table."
+                "Save the data as a numeric array, outside any cell array or table."
             )
         if name is None:
             most = max(len(array.long_axes) for array in arrays)

@@ -12,6 +12,8 @@ from hsilib.errors import InputError
 
 MAX_VALUES = 2**31  # rows x columns x bands; 8 GiB as float32
 BLOCK_VALUES = 2**21  # read and cleaned at a time
+# Fill values at the end of float32's range are rounded in many ways, so they seldom equal the declared nodata.
+LARGEST_READING = 3e38
 
 Block = tuple[slice, slice, slice]  # rows, columns, bands
 
