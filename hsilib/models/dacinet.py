@@ -38,11 +38,11 @@ class ContextBlock(nn.Module):
     def __init__(self, kernel: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            nn.Conv3d(1, 4, (kernel, 3, 3), padding=(kernel // 2, 1, 1)),  # Eq. 2-3
+            nn.Conv3d(1, 4, (kernel, 3, 3), padding=(kernel // 2, 1, 1)),  # Eq. 2
             nn.BatchNorm3d(4),  # Eq. 4
-            nn.ReLU(inplace=True),  # Eq. 5
-            nn.Conv3d(4, 1, 1),  # Eq. 6
-            nn.BatchNorm3d(1),
+            nn.ReLU(),  # Eq. 3
+            nn.Conv3d(4, 1, 1),  # Eq. 5
+            nn.BatchNorm3d(1),  # Eq. 6
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -84,17 +84,18 @@ class HybridLayer(nn.Module):
         for channels in (1, 8):
             pad = max(0, kernel - bands + 1) // 2  # only when fewer bands are left than the kernel is deep
             conv = nn.Conv3d(channels, 8, (kernel, 3, 3), padding=(pad, 0, 0))
-            layers += [conv, nn.BatchNorm3d(8), nn.ReLU(inplace=True)]
+            layers += [conv, nn.BatchNorm3d(8), nn.ReLU()]
             bands += 2 * pad - kernel + 1
         self.spectral = nn.Sequential(*layers)
         self.spatial = nn.Sequential(
-            *(nn.Conv2d(8 * bands, 64, 3), nn.BatchNorm2d(64), nn.ReLU(inplace=True)),
-            *(nn.Conv2d(64, 256, 3), nn.BatchNorm2d(256), nn.ReLU(inplace=True)),
+            nn.Flatten(1, 2),  # filters and bands become one axis of channels
+            *(nn.Conv2d(8 * bands, 64, 3), nn.BatchNorm2d(64), nn.ReLU()),
+            *(nn.Conv2d(64, 256, 3), nn.BatchNorm2d(256), nn.ReLU()),
         )
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.spectral(x.unsqueeze(1))  # Eq. 16      (N, B, P, P) -> (N, 8, B-12, P-4, P-4)
-        return self.spatial(x.flatten(1, 2))  # Eq. 17      -> (N, 256, P-8, P-8)
+        return self.spatial(x)  # Eq. 17      -> (N, 256, P-8, P-8)
 
 
 @register(
@@ -113,10 +114,10 @@ class DACINet(nn.Module):
         self.csda = nn.Identity() if config.attention == "none" else DoubleAttention(bands, config.attention == "cbam")
         self.hcl = HybridLayer(bands, config.kernel) if config.hcl else nn.Identity()
         channels, side = (256, patch - 8) if config.hcl else (bands, patch)
-        self.pool = nn.AdaptiveAvgPool2d(1) if config.head == "pooled" else nn.Identity()
+        self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(1) if config.head == "pooled" else nn.Identity(), nn.Flatten())
         self.head = nn.Linear(channels if config.head == "pooled" else channels * side**2, classes)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.cifm(x.unsqueeze(1)).squeeze(1)  # (N, B, P, P)
         x = self.hcl(self.csda(x))
-        return self.head(self.pool(x).flatten(1))  # Eq. 18, before the softmax      (N, classes)
+        return self.head(self.pool(x))  # Eq. 18, before the softmax      (N, classes)

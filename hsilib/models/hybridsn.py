@@ -17,12 +17,13 @@ class HybridSN(nn.Module):
         at_least(13, components=bands)
         at_least(9, patch=patch)
         self.spectral = nn.Sequential(
-            *(nn.Conv3d(1, 8, (7, 3, 3)), nn.ReLU(inplace=True)),
-            *(nn.Conv3d(8, 16, (5, 3, 3)), nn.ReLU(inplace=True)),
-            *(nn.Conv3d(16, 32, (3, 3, 3)), nn.ReLU(inplace=True)),
+            *(nn.Conv3d(1, 8, (7, 3, 3)), nn.ReLU()),
+            *(nn.Conv3d(8, 16, (5, 3, 3)), nn.ReLU()),
+            *(nn.Conv3d(16, 32, (3, 3, 3)), nn.ReLU()),
         )
-        self.spatial = nn.Sequential(nn.Conv2d(32 * (bands - 12), 64, 3), nn.ReLU(inplace=True))
+        self.spatial = nn.Sequential(nn.Flatten(1, 2), nn.Conv2d(32 * (bands - 12), 64, 3), nn.ReLU())
         self.head = nn.Sequential(
+            nn.Flatten(),
             *(nn.Linear(64 * (patch - 8) ** 2, 256), nn.ReLU(), nn.Dropout(0.4)),
             *(nn.Linear(256, 128), nn.ReLU(), nn.Dropout(0.4)),
             nn.Linear(128, classes),
@@ -32,6 +33,12 @@ class HybridSN(nn.Module):
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.bias)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def local(self, x: Tensor) -> Tensor:
         x = self.spectral(x.unsqueeze(1))  # (N, 32, B-12, P-6, P-6)
-        return self.head(self.spatial(x.flatten(1, 2)).flatten(1))
+        return self.spatial(x)  # (N, 64, P-8, P-8)
+
+    def classify(self, x: Tensor) -> Tensor:
+        return self.head(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.classify(self.local(x))

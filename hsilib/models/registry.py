@@ -4,12 +4,14 @@ There are three kinds:
 
 - `patch`: an `nn.Module` built as `Class(bands, patch, classes[, config])`. It maps (N, bands, patch, patch) to
   (N, classes) scores. If it has `finish(batches)`, that is called once after training, in evaluation mode, with the
-  training set as (patches, targets) pairs.
+  training set as (patches, targets) pairs. If `forward(x)` is `classify(local(x))`, and `local` holds only unpadded
+  convolutions and pointwise layers, overlapping patches share `local` during prediction.
 - `graph`: an `nn.Module` built as `Class(bands, classes[, config])` that sees a whole scene at once. See `GraphNetwork`.
 - `estimator`: anything else, built as `Class(seed[, config])`. See `Estimator`.
 """
 
 import pkgutil
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
@@ -19,7 +21,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from hsilib.errors import unknown
+from hsilib.errors import InputError, unknown
 from hsilib.models.settings import Inputs, NoConfig, Training, override
 
 C = TypeVar("C", bound=Callable[..., Any])
@@ -107,6 +109,10 @@ def register(
     """A class decorator that makes a method available under `name`. The arguments are the fields of `Method`."""
 
     def add(factory: C) -> C:
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+            raise InputError(f"{name!r} cannot name record files. Use lower-case letters, digits and underscores.")
+        if not _built_in(factory) and name in list_methods() and _built_in(_METHODS[name].factory):
+            raise InputError(f"{name!r} is one of hsilib's own methods, and has its records. Choose another name.")
         _METHODS[name] = Method(
             name=name,
             title=title or name,
@@ -125,6 +131,10 @@ def register(
     return add
 
 
+def _built_in(factory: Callable[..., Any]) -> bool:
+    return factory.__module__.startswith("hsilib.models.")
+
+
 @cache
 def _import_models() -> None:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
@@ -138,10 +148,13 @@ def list_methods(kind: str | None = None) -> list[str]:
 
 
 def get_method(name: str, /, **settings: Any) -> Method:
-    """The method called `name`, with `settings` in place of its defaults."""
-    if name not in list_methods():
-        raise unknown("method", name, list_methods())
-    return _METHODS[name].configured(**settings)
+    """The method called `name`, with `settings` in place of its defaults. `skdn_NAME` trains NAME the SKDN way."""
+    from hsilib.models.skdn import wrap
+
+    backbone = name if name in list_methods() else str(name).removeprefix("skdn_")
+    if backbone not in _METHODS:
+        raise unknown("method", name, [*list_methods(), "skdn_ssftt"])
+    return (_METHODS[name] if name == backbone else wrap(_METHODS[backbone])).configured(**settings)
 
 
 def create_model(name: str, /, *, bands: int, classes: int, **settings: Any) -> Any:

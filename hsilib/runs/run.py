@@ -1,0 +1,131 @@
+"""A run: everything that decides a result, as one frozen value. Its hash names its record."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Split, scene_info
+from hsilib.datasets.preprocessing import check_components
+from hsilib.datasets.scene import SceneInfo
+from hsilib.errors import InputError
+from hsilib.models import Method, get_method
+from hsilib.training.cost import Cost, training_cost
+from hsilib.training.fitting import check_method
+
+Data = str | Scene | Fields | ImageFolder
+
+QUICK_EPOCHS = 2
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Run:
+    """`Run("indian_pines", RandomShare(5), "dacinet", seed=0, head="pooled")`.
+
+    Further keywords override the method's settings. `label` names the run in tables and is no part of its identity.
+    The seed draws the split, the initial weights and the order of the batches.
+    """
+
+    scene: Data
+    split: Split
+    method: Method = field(repr=False)
+    seed: int
+    label: str
+    quick: bool  # on a small window of the scene
+
+    def __init__(
+        self,
+        scene: Data,
+        split: Split,
+        method: str | Method,
+        seed: int = 0,
+        *,
+        label: str | None = None,
+        quick: bool = False,
+        **settings: Any,
+    ) -> None:
+        resolved = get_method(method, **settings) if isinstance(method, str) else method.configured(**settings)
+        if not isinstance(seed, Integral) or not 0 <= seed < 2**31:
+            raise InputError(f"The seed is {seed!r}. Use a whole number from 0 to {2**31 - 1}.")
+        if not isinstance(split, Split):
+            raise InputError(f"{split!r} is not a split. Use one from hsilib.datasets, such as RandomShare(5).")
+        vars(self).update(
+            scene=scene, split=split, method=resolved, seed=int(seed), label=label or resolved.title, quick=quick
+        )
+        check_components(resolved.inputs.components, self.info.shape[2])
+        if isinstance(scene, Fields | ImageFolder) != isinstance(split, CropSplit):
+            raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
+        if not self.on_crops:
+            check_method(resolved)
+        elif resolved.kind != "patch" or resolved.wrapper:
+            raise InputError(f"{resolved.name} needs a whole scene. For crops, use a patch network such as daedn.")
+
+    @property
+    def info(self) -> SceneInfo:
+        return scene_info(self.scene) if isinstance(self.scene, str) else self.scene.info
+
+    @property
+    def on_crops(self) -> bool:
+        return isinstance(self.split, CropSplit)
+
+    @property
+    def benchmark(self) -> str | None:
+        """The benchmark scene that it needs, if it is not on a user's own data."""
+        return self.scene if isinstance(self.scene, str) else getattr(self.scene, "scene", None)
+
+    @property
+    def predictions(self) -> tuple[str, ...]:
+        """The scenes that it is scored on."""
+        return ("original", "shuffled") if self.method.wrapper else ("original",)
+
+    def describe(self) -> dict[str, Any]:
+        """The run as plain data, with every setting resolved."""
+        return {
+            "scene": self.scene if isinstance(self.scene, str) else self.scene.key,
+            "split": self.split.describe(),
+            "method": self.method.name,
+            "revision": self.method.revision,
+            "settings": self.method.settings,
+            "seed": self.seed,
+            "quick": self.quick,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.describe())
+
+    @cached_property
+    def cost(self) -> Cost:
+        sizes = list(self.info.class_sizes.values())
+        samples = sum(self.split.counts(sizes))
+        return training_cost(
+            self.method, self.info.shape, len(sizes), samples, samples if self.on_crops else sum(sizes)
+        )
+
+    def reduced(self) -> "Run":
+        """The quick profile's version: a small window, a few steps, and the method's narrowed settings."""
+        settings = dict(self.method.quick)
+        if self.method.training:
+            settings["epochs"] = min(QUICK_EPOCHS, self.method.training.epochs)
+        if "components" in settings:
+            settings["components"] = min(settings["components"], self.method.inputs.components or self.info.shape[2])
+        return Run(self.scene, self.split.reduced(), self.method, self.seed, label=self.label, quick=True, **settings)
+
+    def __str__(self) -> str:
+        return f"{self.label} on {self.info.title}, {self.split}, seed {self.seed} [{self.key}]"
+
+
+def key_of(description: dict[str, Any]) -> str:
+    text = json.dumps(_canonical(description), sort_keys=True)
+    return f"{description['method']}-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+
+def _canonical(value: Any) -> Any:
+    """Settings that are switched off are left out, so adding one keeps every hash. 5 and 5.0 are the same number."""
+    if isinstance(value, dict):
+        return {name: _canonical(item) for name, item in value.items() if item not in (None, 0)}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return value if value is None or isinstance(value, str) else float(value)

@@ -1,0 +1,32 @@
+"""A folder of records, one file each. Two stores merge by copying the files of one into the other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hsilib.files import write
+from hsilib.runs.record import DamagedRecordError, Record
+from hsilib.runs.run import Run, key_of
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    fallback: Path | None = None  # read from, never written to
+
+    def load(self, run: Run) -> Record | None:
+        """The run's record, if there is one. Raises `DamagedRecordError` if its file cannot be trusted."""
+        if run.method.revision is None:
+            return None
+        for folder in filter(None, (self.folder, self.fallback)):
+            path = folder / f"{run.key}.npz"
+            if path.exists():
+                record = Record.from_bytes(path.read_bytes(), str(path))
+                if key_of(record.run) != run.key:
+                    raise DamagedRecordError(f"{path} is damaged (it holds another run)")
+                return record
+        return None
+
+    def save(self, run: Run, record: Record) -> None:
+        """Keep the record, unless its method has no revision to tell a later edit by."""
+        if run.method.revision is not None:
+            write(self.folder / f"{run.key}.npz", record.to_bytes())
