@@ -102,6 +102,13 @@ def test_header_spellings(tmp_path, edit):
     assert (scene.crs.to_epsg(), scene.transform) == (32633, TRANSFORM)
 
 
+def test_cube_and_labels_both_in_envi(tmp_path):
+    labels = write_envi(tmp_path, LABELS, MAP_INFO, header="y.hdr", data="y.img")
+    scene = read_scene(write_envi(tmp_path, extra=MAP_INFO), labels)
+    assert_cube(scene)
+    assert_array_equal(scene.labels, LABELS)
+
+
 def test_no_byte_order_means_little_endian(tmp_path):
     assert_cube(read_scene(write_envi(tmp_path, edit=lambda text: text.replace("byte order = 0\n", ""))))
 
@@ -136,6 +143,7 @@ def test_wavelengths_are_in_nanometres(tmp_path, unit, listed, expected):
         ("samples = 9", "samples = 9,000", '"samples = 9,000"'),
         ("bands = 5\n", "", "x.hdr is not a usable ENVI header"),
         ("ENVI", "BYTEORDER I", 'starts with the line "ENVI"'),
+        ("byte order", "description = {dry\nbyte order", "never closed"),
         ("byte order", "bbl = {1, 0}\nbyte order", "2 flags for 5 bands"),
         ("byte order", "bbl = {0, 0, 0, 0, 0}\nbyte order", "every band flagged"),
         ("byte order", "data ignore value = none\nbyte order", "one number"),
@@ -194,6 +202,12 @@ def test_geotiff_read_in_many_blocks(tmp_path, monkeypatch, interleave, layout):
 def test_geotiff_wavelengths(tmp_path, store):
     path = write_tiff(tmp_path / "x.tif", finish=lambda file: [store(file, b, 400 + 50 * b) for b in file.indexes])
     assert_allclose(read_scene(path).wavelengths, [450, 500, 550, 600, 650])
+
+
+def test_geotiff_with_a_latin1_band_description(tmp_path):
+    path = write_tiff(tmp_path / "x.tif", finish=lambda file: file.set_band_description(1, "0.4 um"))
+    path.write_bytes(path.read_bytes().replace(b"0.4 um", b"0.4 \xb5m"))
+    assert_cube(read_scene(path))
 
 
 def test_ground_control_is_kept(tmp_path):
@@ -282,6 +296,7 @@ def test_npy_in_fortran_order_and_big_endian(tmp_path):
         (np.array([{"cube": CUBE}]), "pickled objects, which are never loaded"),
         (CUBE * 1j, "complex128 values"),
         (CUBE[None], r"shape \(1, 6, 9, 5\)"),
+        (np.array(3), r"shape \(\)"),
         (CUBE[:0], r"shape \(0, 9, 5\)"),
         (LABELS, "single band.*--labels"),
         (np.full((6, 9, 5), np.nan), "holds no data"),

@@ -121,7 +121,7 @@ def read_names(folder, cube, content):
 @pytest.mark.parametrize(
     "text",
     [
-        '1,Blé\n2,"Corn, tilled"\n3,NA',
+        '1,Blé\x00\n2,"Corn,\ntilled"\n3,NA',
         '\ufeffid,name\r\n1, Blé\r\n\r\n2, "Corn, tilled"\r\n3,NA\r\n,\r\n',
         "Field survey 2024\n\nKlasse;Bezeichnung\n1;Blé\n2;Corn, tilled\n3,0;NA\n",
         "Class name\tPixels\tClass_ID\tColour\nBlé\t15\t1\tred\nCorn, tilled\t15\t2\tblue\nNA\t8\t3\t\n",

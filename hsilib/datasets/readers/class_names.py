@@ -11,6 +11,7 @@ from hsilib.datasets.readers.files import PathLike, local_file
 from hsilib.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0*)?")
+BLANKS = re.compile(r"[\s\x00-\x1f]+")  # with line breaks and other control characters
 ID_HEADINGS = ("id", "classid", "value", "code")
 NAME_HEADINGS = ("name", "classname")
 EXPECTED = 'Each line needs a class id and a name, as in "3,Winter wheat".'
@@ -42,7 +43,7 @@ def _has_id(row: list[str]) -> bool:
 
 def _rows(text: str, delimiter: str) -> Rows:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+    rows = [(reader.line_num, [BLANKS.sub(" ", cell).strip() for cell in row]) for row in reader]
     return {line: row for line, row in rows if any(row) and not row[0].startswith("#")}
 
 

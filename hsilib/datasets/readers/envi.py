@@ -76,13 +76,15 @@ def _fold(name: str) -> str:
 @contextmanager
 def open_envi(header: Path, data: Path) -> Iterator[Raster]:
     text = _tidy(header.read_text(encoding="utf-8-sig", errors="replace"))
+    if text.startswith(b"ENVI") and text.count(b"{") > text.count(b"}"):
+        raise InputError(f'{header} has a "{{" that is never closed, which hides the fields after it. Add the "}}".')
 
     # Left alone, GDAL would choose a header for itself. It is shown this one, and the data, under fixed names.
     def opener(name: str, mode: str = "rb") -> IO[bytes]:
         if name == "envi.hdr":
             return io.BytesIO(text)
-        if name in ("envi", "envi.aux.xml"):
-            return data.with_name(data.name + name.removeprefix("envi")).open("rb")
+        if name == "envi":
+            return data.open("rb")
         raise FileNotFoundError(name)
 
     if data.stat().st_size == 0:

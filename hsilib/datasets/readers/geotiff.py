@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -31,7 +31,8 @@ def open_geotiff(path: Path, refusal: str) -> Iterator[Raster]:
         raster.bad_bands = [
             band for band, tag in zip(raster.bands, tags, strict=True) if tag.get("bbl") in ("0", "0.0")
         ]
-        raster.wavelengths = _wavelengths(dataset, raster.bands, tags)
+        with suppress(UnicodeDecodeError):  # band descriptions in a legacy encoding leave them unknown
+            raster.wavelengths = _wavelengths(dataset, raster.bands, tags)
         if len(raster.bands) == 1:
             raster.class_names = _category_names(path.with_name(path.name + ".aux.xml"))
         yield raster

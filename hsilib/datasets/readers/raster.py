@@ -41,7 +41,7 @@ class Raster:
 
     @property
     def shape3(self) -> tuple[int, int, int]:
-        rows, columns, bands = (*self.shape, 1, 1)[:3]
+        rows, columns, bands = (*self.shape, 1, 1, 1)[:3]
         return rows, columns, bands
 
     @property
