@@ -76,8 +76,8 @@ class DenseLayer(nn.Module):
         super().__init__()
         inner = 4 * GROWTH
         self.h = nn.Sequential(
-            *(nn.BatchNorm2d(channels), nn.ReLU(inplace=True), nn.Conv2d(channels, inner, 1, bias=False)),
-            *(nn.BatchNorm2d(inner), nn.ReLU(inplace=True), nn.Conv2d(inner, GROWTH, 3, padding=1, bias=False)),
+            *(nn.BatchNorm2d(channels), nn.ReLU(), nn.Conv2d(channels, inner, 1, bias=False)),
+            *(nn.BatchNorm2d(inner), nn.ReLU(), nn.Conv2d(inner, GROWTH, 3, padding=1, bias=False)),
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -92,7 +92,7 @@ def dense_blocks(channels: int) -> tuple[nn.Sequential, int]:
         if block:
             kept = int(THETA * channels)
             transition = nn.Sequential(
-                *(nn.BatchNorm2d(channels), nn.ReLU(inplace=True), nn.Conv2d(channels, kept, 1, bias=False)),
+                *(nn.BatchNorm2d(channels), nn.ReLU(), nn.Conv2d(channels, kept, 1, bias=False)),
                 nn.AvgPool2d(2, ceil_mode=True),
             )
             stages.append(transition)
@@ -105,7 +105,7 @@ def dense_blocks(channels: int) -> tuple[nn.Sequential, int]:
 def pooled_head(channels: int, classes: int) -> nn.Sequential:
     """DenseNet's classifier, before the softmax."""
     return nn.Sequential(
-        *(nn.BatchNorm2d(channels), nn.ReLU(inplace=True)),
+        *(nn.BatchNorm2d(channels), nn.ReLU()),
         *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes)),
     )
 

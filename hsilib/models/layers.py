@@ -10,7 +10,7 @@ from torch import Tensor, nn
 def conv_bn_relu(conv: nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d, eps: float = 1e-5) -> nn.Sequential:
     """`conv`, then a batch norm that fits it, then ReLU."""
     norm = nn.BatchNorm3d if isinstance(conv, nn.Conv3d) else nn.BatchNorm2d
-    return nn.Sequential(conv, norm(conv.out_channels, eps=eps), nn.ReLU(inplace=True))
+    return nn.Sequential(conv, norm(conv.out_channels, eps=eps), nn.ReLU())
 
 
 class DotProductAttention(nn.Module):

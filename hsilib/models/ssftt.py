@@ -51,6 +51,8 @@ class SSFTT(nn.Module):
         if not self.tile:
             at_least(5, patch=patch)
         self.spectral = conv_bn_relu(nn.Conv3d(1, 8, 3))
+        self.fold = nn.Flatten(1, 2)
+        self.fold = nn.Flatten(1, 2)
         self.spatial = conv_bn_relu(nn.Conv2d(8 * (bands - 2), WIDTH, 3))
         self.tokeniser = Tokeniser()
         self.sequence = TokenSequence(TOKENS, WIDTH, token_std=0.0, position_std=0.02)
@@ -60,10 +62,13 @@ class SSFTT(nn.Module):
         nn.init.xavier_uniform_(self.head.weight)
         nn.init.normal_(self.head.bias, std=1e-6)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if self.tile:
-            x = x.repeat(1, 1, 5, 5)
+    def local(self, x: Tensor) -> Tensor:
         x = self.spectral(x.unsqueeze(1))  # (N, 8, B-2, P-2, P-2)
-        x = self.spatial(x.flatten(1, 2))  # (N, 64, P-4, P-4)
+        return self.spatial(self.fold(x))  # (N, 64, P-4, P-4)
+
+    def classify(self, x: Tensor) -> Tensor:
         tokens = self.sequence(self.tokeniser(x.flatten(2).transpose(1, 2)))  # (N, 5, 64)
         return self.head(self.encoder(tokens)[:, 0])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.classify(self.local(x.repeat(1, 1, 5, 5) if self.tile else x))
