@@ -67,7 +67,8 @@ def predict_patches(method: Method, network: nn.Module, view: View, hardware: Ha
     forward: Any = for_prediction(network) if hardware.tuned else network
     patches = cut(view.image, method.inputs, hardware)
     pixels = np.flatnonzero(view.wanted)
-    if hardware.tuned and hasattr(forward, "classify") and len(pixels) * patches.side**2 > 4 * view.wanted.size:
+    dense = len(pixels) * patches.side**2 > 4 * view.wanted.size
+    if hardware.tuned and hasattr(forward, "local") and hasattr(forward, "classify") and dense:
         patches, forward = _shared_features(forward.local, patches, hardware), forward.classify
     return probabilities(forward, patches, pixels, hardware)
 

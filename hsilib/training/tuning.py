@@ -8,17 +8,28 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from hsilib.models.mstcc import PatchEmbedding
+from hsilib.training.depthwise import DepthwiseConv2d, TiledEmbedding
 from hsilib.training.volumes import BandedBatchNorm3d, BandedConv3d, Fold
 
-FASTER_ON_CPU: dict[type, Any] = {nn.Conv3d: BandedConv3d, nn.BatchNorm3d: BandedBatchNorm3d, nn.Flatten: Fold}
+
+FASTER_ON_CPU: dict[type, Any] = {
+    nn.Conv3d: BandedConv3d,
+    nn.BatchNorm3d: BandedBatchNorm3d,
+    nn.Flatten: Fold,
+    nn.Conv2d: DepthwiseConv2d,
+    PatchEmbedding: TiledEmbedding,
+}
 
 
 def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
     """Tune `network` in place. Its `state_dict` keeps the same keys and values."""
     for layer in network.modules():
-        faster = FASTER_ON_CPU.get(type(layer))
-        if device == "cpu" and faster is not None and faster.suits(layer):
+        faster = FASTER_ON_CPU.get(type(layer)) if device == "cpu" else None
+        if faster is not None and faster.suits(layer):
             layer.__class__ = faster
+        if isinstance(layer, nn.ReLU):  # in place on a view, its gradient would be copied into the wrong layout
+            layer.inplace = False
         if isinstance(layer, nn.Conv2d):
             layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
     return network
@@ -28,8 +39,9 @@ def for_prediction(network: nn.Module) -> nn.Module:
     """A copy in evaluation mode, with each batch norm that follows a convolution folded into its weights."""
     network = deepcopy(network).eval()
     for layers in [layer for layer in network.modules() if type(layer) is nn.Sequential]:
-        for index, (conv, norm) in enumerate(pairwise(list(layers))):
+        pairs: Any = pairwise(list(layers))
+        for index, (conv, norm) in enumerate(pairs):
             is_norm = isinstance(norm, nn.BatchNorm2d | nn.BatchNorm3d) and norm.track_running_stats
             if is_norm and type(conv) in (nn.Conv2d, nn.Conv3d, BandedConv3d):
-                layers[index], layers[index + 1] = fuse_conv_bn_eval(conv, norm), nn.Identity()  # type: ignore[type-var,arg-type]
+                layers[index], layers[index + 1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
     return network

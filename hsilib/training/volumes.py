@@ -68,7 +68,8 @@ class BandedConv3d(nn.Conv3d):
         """One input channel: a grouped 2D convolution, each group reading one window of the spectrum."""
         taps, stride = self.kernel_size[0], self.stride[0]
         width = LANES // 2 if taps <= 3 else LANES * (1 + taps // LANES)
-        tile = (width - taps) // stride + 1
+        most = (width - taps) // stride + 1
+        tile = next((tile for tile in range(most, most // 2, -1) if depth % tile == 0), most)  # no bands to trim
         count = -(-depth // tile)
         x = x.squeeze(4)
         x = x @ _windows(x.shape[3], count, width, tile * stride, int(self.padding[0])).to(x)

@@ -1,0 +1,149 @@
+"""MSTCC: Multidimensional Spectral Transformer with Channel-Wise Correlation (Applied Sciences 13(9), 5482, 2023;
+doi:10.3390/app13095482).
+
+Stated: the input mask (Section 3.1, Eq. 1), convolutional patch embeddings, four stages with the channel correlation
+    block (CCB) in the last (Section 3.2), side 27, and the training schedule.
+Assumed: the whole backbone, since the paper gives no width, depth or size; the form of the mask's score and of the CCB;
+    Adam. Differences between the ablations therefore mean more than the accuracies themselves.
+Changed: the paper calls the score a distance but keeps the high values, so it is a similarity here.
+
+Shapes: N patches, C bands, side P, T tokens of width D.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hsilib.models.layers import DotProductAttention
+from hsilib.models.registry import register
+from hsilib.models.settings import Inputs, Training, at_least
+
+# The paper's protocol, which its baselines share.
+INPUTS = Inputs(patch=27, padding="reflect")
+TRAINING = Training(epochs=500, batch=32, lr=1e-4, decay_every=100, decay_factor=0.9)
+
+HEAD_WIDTH = 16
+
+
+@dataclass(frozen=True)
+class Config:
+    mask: Literal["rectangle", "cross", "none"] = "rectangle"  # the box that the four arms span, or the arms alone
+    ccb: bool = True
+
+
+class InputMask(nn.Module):
+    """A weight for every pixel of a patch: zero outside the region that resembles the centre."""
+
+    def __init__(self, bands: int, shape: str) -> None:
+        super().__init__()
+        self.theta = nn.Linear(bands, 1, bias=False)  # the paper's two 1 x 1 convolutions
+        self.eta = nn.Linear(bands, 1, bias=False)
+        self.eta.load_state_dict(self.theta.state_dict())  # the centre starts as its own best match
+        self.shape = shape
+
+    def scores(self, x: Tensor) -> Tensor:
+        # s_j = -(theta(x_centre) - eta(x_j))^2, the logarithm of a Gaussian kernel      (N, C, P, P) -> (N, P, P)
+        spectra, c = x.permute(0, 2, 3, 1), x.shape[2] // 2
+        return -(self.theta(spectra[:, c, c]).float()[:, None] - self.eta(spectra).squeeze(3).float()).square()
+
+    @torch.no_grad()
+    def region(self, scores: Tensor) -> Tensor:
+        """Walk up, down, left and right from the centre, while the score is as high as the lowest of its 8 neighbours."""
+        c = scores.shape[1] // 2
+        around = scores[:, c - 1 : c + 2, c - 1 : c + 2].flatten(1)
+        threshold = torch.minimum(around[:, :4], around[:, 5:]).amin(dim=1)
+        passes = torch.stack([scores[:, :, c], scores[:, c]]) >= threshold[:, None]  # the centre's column and row
+        before, after = passes[..., :c].flip(2).cumprod(2).flip(2), passes[..., c + 1 :].cumprod(2)
+        rows, columns = torch.cat([before, torch.ones_like(after[..., :1]), after], dim=2).bool()
+        kept = rows[:, :, None] & columns[:, None, :]
+        if self.shape == "cross":
+            offset = (torch.arange(scores.shape[1], device=scores.device) - c).abs()
+            kept &= offset[:, None] * offset <= 1  # on an axis, or next to the centre
+        return kept
+
+    def forward(self, x: Tensor) -> Tensor:
+        scores = self.scores(x)
+        kept = self.region(scores).flatten(1)
+        # Eq. 1: a softmax over the kept pixels, times their number so that the mean weight is 1
+        weights = scores.flatten(1).masked_fill(~kept, -torch.inf).softmax(dim=1) * kept.sum(dim=1, keepdim=True)
+        return weights.view_as(scores)
+
+
+class PatchEmbedding(nn.Module):
+    """Depth-wise convolution, point-wise convolution, batch norm, ReLU. The first one reads the weighted patch."""
+
+    def __init__(self, channels: int, width: int, stride: int, padding: int) -> None:
+        super().__init__()
+        self.depthwise = nn.Conv2d(channels, channels, 3, stride, padding, groups=channels, bias=False)
+        self.pointwise = nn.Sequential(nn.Conv2d(channels, width, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
+
+    def forward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
+        return self.pointwise(self.depthwise(x if weights is None else x * weights[:, None].to(x.dtype)))
+
+
+class ChannelCorrelation(nn.Module):
+    """V (R * W), where R holds the correlation of every two channels over a patch's tokens and W is learned."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(width, width))  # so the network starts as the one without the block
+
+    def correlation(self, tokens: Tensor) -> Tensor:
+        z = F.normalize(tokens - tokens.mean(dim=1, keepdim=True), dim=1, eps=1e-6)
+        return z.mT @ z  # (N, T, D) -> (N, D, D)
+
+    def forward(self, tokens: Tensor, values: Tensor) -> Tensor:
+        return values @ (self.correlation(tokens) * self.weight)
+
+
+class Block(nn.Module):
+    """Self-attention, then a feed-forward part with a depth-wise convolution. Each is normalised first and added."""
+
+    def __init__(self, width: int, ccb: bool) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.attention = DotProductAttention(HEAD_WIDTH**-0.5)
+        self.ccb = ChannelCorrelation(width) if ccb else None
+        self.merge = nn.Linear(width, width)
+        self.expand = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
+        self.mix = nn.Sequential(nn.Conv2d(2 * width, 2 * width, 3, padding=1, groups=2 * width), nn.ReLU())
+        self.contract = nn.Linear(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.permute(0, 2, 3, 1)  # (N, D, S, S) -> (N, S, S, D)
+        tokens = self.norm(x).flatten(1, 2)
+        q, k, v = self.qkv(tokens).unflatten(2, (3, -1, HEAD_WIDTH)).unbind(2)  # each (N, T, heads, 16)
+        heads = self.attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)).transpose(1, 2).flatten(2)
+        if self.ccb is not None:
+            heads = heads + self.ccb(tokens, v.flatten(2))
+        x = x + self.merge(heads).reshape(x.shape)
+        hidden = self.mix(self.expand(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return (x + self.contract(hidden)).permute(0, 3, 1, 2)
+
+
+@register("mstcc", title="MSTCC", inputs=INPUTS, training=TRAINING, config=Config(), revision=1)
+class MSTCC(nn.Module):
+    def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:
+        super().__init__()
+        at_least(3, patch=patch)
+        self.embedding = PatchEmbedding(bands, 32, stride=3, padding=0)  # 9 x 9 tokens for P = 27
+        self.positions = nn.Parameter(torch.zeros(patch // 3, patch // 3, 32))
+        self.stages = nn.Sequential(
+            Block(32, ccb=False),
+            *(PatchEmbedding(32, 48, stride=2, padding=1), Block(48, ccb=False)),  # 5 x 5
+            *(PatchEmbedding(48, 64, stride=2, padding=1), Block(64, ccb=False)),  # 3 x 3
+            *(PatchEmbedding(64, 64, stride=1, padding=1), Block(64, ccb=config.ccb)),  # 3 x 3
+        )
+        self.norm = nn.LayerNorm(64)
+        self.head = nn.Linear(64, classes)
+        # Built last, so that with one seed all four ablations start from the same backbone.
+        self.mask = None if config.mask == "none" else InputMask(bands, config.mask)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.embedding(x, None if self.mask is None else self.mask(x))  # (N, 32, P/3, P/3)
+        x = self.stages(x + self.positions.permute(2, 0, 1).to(x.dtype))  # (N, 64, 3, 3)
+        return self.head(self.norm(x.permute(0, 2, 3, 1)).mean(dim=(1, 2)))
