@@ -1,8 +1,12 @@
 """Layers that several networks share.
 
+A few public implementations hold parameters that never reach their output. A network keeps those under an attribute
+named `inert`, so that its size is the published one. They get no gradient.
+
 Shapes: N samples, T tokens of width D, H heads.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,7 +18,7 @@ def conv_bn_relu(conv: nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d, eps: float = 
 
 
 class DotProductAttention(nn.Module):
-    """softmax(scale * q k^T) v, with the heads already split. It is a module so that a fused kernel can replace it."""
+    """softmax(scale * q k^T) v, with the heads already split."""
 
     def __init__(self, scale: float) -> None:
         super().__init__()
@@ -23,6 +27,20 @@ class DotProductAttention(nn.Module):
     def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         weights = (q @ k.transpose(-2, -1) * self.scale).softmax(dim=-1)  # (N, H, T, T)
         return weights @ v  # (N, H, T, width of v)
+
+
+class PositionAttention(nn.Module):
+    """Unscaled attention between the positions of a map, with one head."""
+
+    def __init__(self, channels: int, keys: int, values: int) -> None:
+        super().__init__()
+        self.widths = [keys, keys, values]
+        self.qkv = nn.Conv2d(channels, sum(self.widths), 1)
+        self.attention = DotProductAttention(1.0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(x).flatten(2).mT.unsqueeze(1).split(self.widths, dim=3)  # each (N, 1, positions, width)
+        return self.attention(q, k, v).squeeze(1).mT.unflatten(2, x.shape[2:])  # (N, values, rows, columns)
 
 
 class EncoderLayer(nn.Module):
@@ -58,3 +76,32 @@ class TokenSequence(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = torch.cat([self.class_token.expand(x.shape[0], -1, -1), x], dim=1)  # (N, T, D) -> (N, T+1, D)
         return self.dropout(x + self.positions)
+
+
+class ValidPixels(nn.Module):
+    """Moves between a scene and the list of its valid pixels, so that batch norm never sees a pixel without data."""
+
+    index: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shape: tuple[int, ...] = ()
+        self.register_buffer("index", torch.empty(0, dtype=torch.long), persistent=False)
+
+    def locate(self, valid: np.ndarray) -> None:
+        self.shape = valid.shape
+        self.index = self.index.new_tensor(np.flatnonzero(valid))
+
+    def gather(self, image: Tensor) -> Tensor:
+        """(rows, columns, channels) -> (valid pixels, channels)"""
+        if image.shape[:2] != self.shape:
+            raise RuntimeError("The graph was not built for this scene. Call connect(view) first.")
+        pixels = image.flatten(0, 1)
+        return pixels if len(pixels) == len(self.index) else pixels.index_select(0, self.index)
+
+    def scatter(self, pixels: Tensor) -> Tensor:
+        """(valid pixels, channels) -> (rows, columns, channels), with zeros at the other pixels."""
+        size = self.shape[0] * self.shape[1]
+        if len(pixels) < size:
+            pixels = pixels.new_zeros(size, pixels.shape[1]).index_copy(0, self.index, pixels)
+        return pixels.unflatten(0, self.shape)
