@@ -246,10 +246,13 @@ def test_size_of_our_own_layers(name, bands, classes, settings, count, million_m
         assert found == count
 
 
-@pytest.mark.parametrize("name", [name for name in PATCH if get_method(name).quick])
-def test_quick_settings_are_cheap(name):
+@pytest.mark.parametrize("name", PATCH)
+def test_the_quick_cost_can_be_counted_without_data_and_is_low(name):
     quick = get_method(name).quick
-    assert size(name, get_method(name, **quick).inputs.components or 200, 16, **quick)[1] < 21e6
+    _, macs = size(name, get_method(name, **quick).inputs.components or 200, 16, **quick)
+    assert macs > 0
+    if quick:
+        assert macs < 21e6
 
 
 # Mechanisms

@@ -10,6 +10,7 @@ Shapes: N patches, B bands, side P.
 """
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,11 @@ from hsilib.models.registry import register
 
 WIDTH = 32
 HIDDEN = 1000
+
+
+def full_precision(x: Tensor) -> AbstractContextManager[object]:
+    """Switches autocast off on the device of `x`. The meta device, on which costs are counted, has none."""
+    return nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False)
 
 
 class ExtremeLearningMachine(nn.Module):
@@ -43,7 +49,7 @@ class ExtremeLearningMachine(nn.Module):
         self.register_buffer("fitted", torch.tensor(False))
 
     def hidden(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x):
             return ((x.float() - self.mean) / self.std @ self.weight + self.bias).sigmoid()
 
     def fit(self, x: Tensor, targets: Tensor) -> None:
@@ -61,7 +67,7 @@ class ExtremeLearningMachine(nn.Module):
         self.fitted.fill_(True)
 
     def forward(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):  # the readout's terms nearly cancel
+        with full_precision(x):  # the readout's terms nearly cancel
             return self.hidden(x) @ self.readout
 
 
@@ -92,6 +98,5 @@ class FCNELM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.features(x)
-        if not self.training and self.elm.fitted:
-            return self.elm(features)
-        return self.head(features[:, :WIDTH])
+        scores = self.head(features[:, :WIDTH])
+        return scores if self.training else torch.where(self.elm.fitted, self.elm(features), scores)
