@@ -23,7 +23,7 @@ class Tile:
 
 
 def tiles(shape: tuple[int, ...], halo: int | None, side: int = TILE) -> list[Tile]:
-    """Cores of at most side x side that cover the scene once, each with `halo` pixels around it. None gives one tile."""
+    """Cores of at most side x side that cover the scene, each with `halo` pixels around it. None gives one tile."""
     axes = []
     for length in shape[:2]:
         count = 1 if halo is None else -(-length // side)

@@ -2,7 +2,8 @@
 
 Stated: the three modules and their order, the kernel sizes, a flattened linear head, Adam at 0.001 for 100 epochs.
 Assumed: every width, two CIFM blocks, no padding in the hybrid layer, batch 32. They give 596,718 parameters on
-    Indian Pines, where the paper prints 0.578 M.
+    Indian Pines, where the paper prints 0.578 M. An epoch's incomplete batch is left out: with it the loss keeps
+    jumping up again, and accuracy on validation pixels is lower.
 Changed: nothing by default. `head="pooled"` is our departure.
 
 Shapes: N patches, B bands, side P.
@@ -102,7 +103,7 @@ class HybridLayer(nn.Module):
     "dacinet",
     title="DACINet",
     inputs=Inputs(components=36, patch=17),
-    training=Training(epochs=100, batch=32, lr=1e-3),
+    training=Training(epochs=100, batch=32, lr=1e-3, drop_last=True),
     config=Config(),
     revision=1,
 )

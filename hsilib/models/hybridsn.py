@@ -1,7 +1,7 @@
 """HybridSN (Roy et al., IEEE GRSL 17(2), 2020): three 3D convolutions, one 2D convolution, three linear layers.
 
 Layers and initialisation follow the authors' Keras release, `gokriznastic/HybridSN`. DACINet's paper does not say what
-input it gave this baseline, so the defaults are DACINet's own. The authors use 30 components, side 25 and batch 256.
+input it gave this baseline, so it gets DACINet's. The authors use 30 components, side 25 and batch 256.
 """
 
 from torch import Tensor, nn

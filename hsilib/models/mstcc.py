@@ -51,7 +51,7 @@ class InputMask(nn.Module):
 
     @torch.no_grad()
     def region(self, scores: Tensor) -> Tensor:
-        """Walk up, down, left and right from the centre, while the score is as high as the lowest of its 8 neighbours."""
+        """Walk four ways from the centre, while the score is as high as the lowest among its 8 neighbours."""
         c = scores.shape[1] // 2
         around = scores[:, c - 1 : c + 2, c - 1 : c + 2].flatten(1)
         threshold = torch.minimum(around[:, :4], around[:, 5:]).amin(dim=1)

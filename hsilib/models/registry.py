@@ -6,7 +6,7 @@ There are three kinds:
   (N, classes) scores. If it has `finish(batches)`, that is called once after training, in evaluation mode, with the
   training set as (patches, targets) pairs. If `forward(x)` is `classify(local(x))`, and `local` holds only unpadded
   convolutions and pointwise layers, overlapping patches share `local` during prediction.
-- `graph`: an `nn.Module` built as `Class(bands, classes[, config])` that sees a whole scene at once. See `GraphNetwork`.
+- `graph`: an `nn.Module` built as `Class(bands, classes[, config])` that sees a whole scene. See `GraphNetwork`.
 - `estimator`: anything else, built as `Class(seed[, config])`. See `Estimator`.
 """
 
@@ -39,7 +39,7 @@ class View:
 
 class Estimator(Protocol):
     def fit(self, views: Iterable[View]) -> None:
-        """Learn from `known[wanted]` of every view. Together they hold each class 1..K at least once."""
+        """Learn from `known[wanted]` of every view. Together they hold each class 1..K, and can be read again."""
 
     def predict_proba(self, view: View) -> np.ndarray:
         """(wanted pixels in raster order, K), each row summing to 1."""
@@ -74,6 +74,10 @@ class Method:
     def settings(self) -> dict[str, Any]:
         """Every setting, by name."""
         return {name: value for group in self._groups().values() for name, value in asdict(group).items()}
+
+    @property
+    def built_in(self) -> bool:
+        return _built_in(self.factory)
 
     def configured(self, **settings: Any) -> "Method":
         """The same method with some settings changed."""
@@ -111,7 +115,7 @@ def register(
     def add(factory: C) -> C:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise InputError(f"{name!r} cannot name record files. Use lower-case letters, digits and underscores.")
-        if not _built_in(factory) and name in list_methods() and _built_in(_METHODS[name].factory):
+        if not _built_in(factory) and name in list_methods() and _METHODS[name].built_in:
             raise InputError(f"{name!r} is one of hsilib's own methods, and has its records. Choose another name.")
         _METHODS[name] = Method(
             name=name,

@@ -18,12 +18,10 @@ from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Shuffle, load
 from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 from hsilib.runs.record import Prediction, Record
-from hsilib.runs.run import Run
+from hsilib.runs.run import WINDOW, Run
 from hsilib.training.crops import fit_crops, predict_crops
 from hsilib.training.fitting import Fitted, fit
 from hsilib.training.hardware import Hardware
-
-WINDOW = 32  # side of the part of a scene that the quick profile uses
 
 _benchmark = lru_cache(maxsize=1)(load_scene)
 

@@ -18,6 +18,7 @@ from hsilib.training.fitting import check_method
 Data = str | Scene | Fields | ImageFolder
 
 QUICK_EPOCHS = 2
+WINDOW = 32  # side of the part of a scene that the quick profile uses
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -33,6 +34,7 @@ class Run:
     method: Method = field(repr=False)
     seed: int
     label: str
+    essential: bool  # trained on a processor even if it is heavy
     quick: bool  # on a small window of the scene
 
     def __init__(
@@ -43,6 +45,7 @@ class Run:
         seed: int = 0,
         *,
         label: str | None = None,
+        essential: bool = False,
         quick: bool = False,
         **settings: Any,
     ) -> None:
@@ -51,9 +54,9 @@ class Run:
             raise InputError(f"The seed is {seed!r}. Use a whole number from 0 to {2**31 - 1}.")
         if not isinstance(split, Split):
             raise InputError(f"{split!r} is not a split. Use one from hsilib.datasets, such as RandomShare(5).")
-        vars(self).update(
-            scene=scene, split=split, method=resolved, seed=int(seed), label=label or resolved.title, quick=quick
-        )
+        label = (label or resolved.title) + " (stand-in)" * (resolved.stand_in and "stand-in" not in (label or ""))
+        vars(self).update(scene=scene, split=split, method=resolved, seed=int(seed))
+        vars(self).update(label=label, essential=essential, quick=quick)
         check_components(resolved.inputs.components, self.info.shape[2])
         if isinstance(scene, Fields | ImageFolder) != isinstance(split, CropSplit):
             raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
@@ -99,10 +102,11 @@ class Run:
     @cached_property
     def cost(self) -> Cost:
         sizes = list(self.info.class_sizes.values())
+        if self.quick and not self.on_crops:
+            sizes = [min(size, WINDOW**2 // len(sizes)) for size in sizes]
         samples = sum(self.split.counts(sizes))
-        return training_cost(
-            self.method, self.info.shape, len(sizes), samples, samples if self.on_crops else sum(sizes)
-        )
+        shape = (WINDOW, WINDOW, self.info.shape[2]) if self.quick else self.info.shape
+        return training_cost(self.method, shape, len(sizes), samples, samples if self.on_crops else sum(sizes))
 
     def reduced(self) -> "Run":
         """The quick profile's version: a small window, a few steps, and the method's narrowed settings."""

@@ -1,17 +1,29 @@
 """A folder of records, one file each. Two stores merge by copying the files of one into the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
 
 from hsilib.files import write
 from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run, key_of
+from hsilib.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
     fallback: Path | None = None  # read from, never written to
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Store":
+        committed = replace(workspace, mode="main").records
+        return cls(workspace.records, committed if workspace.mode == "custom" else None)
+
+    def lock(self, run: Run) -> BaseFileLock:
+        """Held by the job that is training `run`. The system releases it if that job is killed."""
+        return FileLock(self.folder / ".locks" / run.key)
 
     def load(self, run: Run) -> Record | None:
         """The run's record, if there is one. Raises `DamagedRecordError` if its file cannot be trusted."""

@@ -57,7 +57,7 @@ def training_cost(method: Method, shape: tuple[int, int, int], classes: int, sam
     if method.kind == "graph":  # about one multiply-add per weight and pixel, in float32
         with seeded(0):
             weights = sum(p.numel() for p in method.build(method.inputs.components or shape[2], classes).parameters())
-        work = 3 * weights * pixels * method.training.epochs
+        work = 3.0 * weights * pixels * method.training.epochs
         return Cost(work, 2 * work / MULTIPLY_ADDS_PER_SECOND + method.training.epochs * pixels * 5e-6)
 
     size, batches = network_size(method, shape[2], classes), batch_sizes(samples, method.training)

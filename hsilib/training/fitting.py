@@ -1,4 +1,4 @@
-"""Fitting any method to a scene, and predicting with it. `Classifier` and the notebooks' runs both come through here."""
+"""Fitting any method to a scene, and predicting with it. `Classifier` and every run come through here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -75,6 +75,25 @@ class Fitted:
         return np.where(labels > 0, np.searchsorted(self.classes, labels) + 1, 0)
 
 
+@dataclass(frozen=True)
+class _TrainingViews:
+    """The tiles that hold labels. They are made again on each pass, so only one is in memory."""
+
+    fitted: Fitted
+    cube: np.ndarray
+    labels: np.ndarray
+    progress: bool
+
+    def __iter__(self) -> Iterator[View]:
+        tiled = self.fitted.views(self.cube, self.labels, self.labels > 0, TILE, "Fitting" if self.progress else None)
+        return (view for _, view in tiled)
+
+
+def hardware_for(method: Method, hardware: Hardware) -> Hardware:
+    """Only patch networks use bfloat16."""
+    return replace(hardware, bfloat16=hardware.bfloat16 and method.kind == "patch")
+
+
 def check_method(method: Method) -> None:
     """Refuse settings that no scene could be fitted with."""
     check_side(method.inputs.patch)
@@ -89,7 +108,6 @@ def fit(
     seed: int,
     hardware: Hardware,
     second: np.ndarray | None = None,
-    tile: int = TILE,
     progress: bool = False,
 ) -> Fitted:
     """Learn from the pixels where `labels` is not 0. Preprocessing also uses the spectra of all the others.
@@ -108,9 +126,7 @@ def fit(
         raise InputError(
             f"Training needs two classes or more on pixels with data, and found {len(classes)}. Add labels."
         )
-    fitted = Fitted(
-        method, classes, projection, replace(hardware, bfloat16=hardware.bfloat16 and method.kind == "patch")
-    )
+    fitted = Fitted(method, classes, projection, hardware_for(method, hardware))
 
     if method.wrapper and method.kind != "patch" and method.wrapper.reading != "plain_original":
         shuffle = Shuffle(labels.shape, method.wrapper.shuffle, seed)
@@ -118,7 +134,7 @@ def fit(
     with seeded(seed):
         if method.kind == "estimator":
             model = method.build(seed)
-            model.fit(view for _, view in fitted.views(cube, labels, labels > 0, tile, "Fitting" if progress else None))
+            model.fit(_TrainingViews(fitted, cube, labels, progress))
             return replace(fitted, model=model)
 
         image, valid = projection(cube)

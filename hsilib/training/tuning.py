@@ -12,7 +12,6 @@ from hsilib.models.mstcc import PatchEmbedding
 from hsilib.training.depthwise import DepthwiseConv2d, TiledEmbedding
 from hsilib.training.volumes import BandedBatchNorm3d, BandedConv3d, Fold
 
-
 FASTER_ON_CPU: dict[type, Any] = {
     nn.Conv3d: BandedConv3d,
     nn.BatchNorm3d: BandedBatchNorm3d,

@@ -86,11 +86,13 @@ class BandedConv3d(nn.Conv3d):
         pack = tile * stride
         reach = -(-((tile - 1) * stride + taps) // pack)
         extra = (-(-depth // tile) + reach - 1) * pack - x.shape[3] - pad
-        x = F.pad(x, (0, 0, pad, extra)) if pad or extra else x
+        rows, columns = (int(size) for size in self.padding[1:])
+        # Not the convolution's own padding: in bfloat16, that gives a wrong gradient on very small maps.
+        margins = (0, 0, pad, extra, columns, columns, rows, rows)
+        x = F.pad(x, margins) if any(margins) else x
         x = x.reshape(*x.shape[:3], -1, pack * self.in_channels).permute(0, 4, 1, 2, 3)
         weight = self._banded(tile, reach * pack).reshape(tile * self.out_channels, *self.kernel_size[1:], reach, -1)
-        padding: Any = (*self.padding[1:], 0)
-        y = F.conv3d(x, weight.permute(0, 4, 1, 2, 3), self._bias(tile), (*self.stride[1:], 1), padding)
+        y = F.conv3d(x, weight.permute(0, 4, 1, 2, 3), self._bias(tile), (*self.stride[1:], 1))
         return y.permute(0, 2, 3, 4, 1).flatten(3)
 
 
@@ -136,14 +138,14 @@ class BandedBatchNorm3d(nn.BatchNorm3d):
         if self.training:
             y = _PooledNorm.apply(matrix, self.weight, self.bias, *self._statistics(matrix, bands), self.eps)
         else:
-            values = torch.stack([self.running_mean, self.running_var]).repeat(1, bands)
-            y = F.batch_norm(matrix, *values, self.weight.repeat(bands), self.bias.repeat(bands), eps=self.eps)
+            mean, var = torch.stack([self.running_mean, self.running_var]).repeat(1, bands)
+            y = F.batch_norm(matrix, mean, var, self.weight.repeat(bands), self.bias.repeat(bands), eps=self.eps)
         return _to_torch_order(y.view(x.shape))
 
     @torch.no_grad()
     def _statistics(self, matrix: Tensor, bands: int) -> tuple[Tensor, Tensor]:
-        unused = self.weight.new_zeros(2, matrix.shape[1])  # their type sets that of the result
-        means, variances = (v.view(bands, -1) for v in torch.batch_norm_update_stats(matrix, *unused, 0.0))
+        unused = self.weight.new_zeros(matrix.shape[1])  # its type sets that of the result
+        means, variances = (v.view(bands, -1) for v in torch.batch_norm_update_stats(matrix, unused, unused, 0.0))
         mean = means.mean(dim=0)
         var = (variances + (means - mean).square()).mean(dim=0)
         count, momentum = len(matrix) * bands, self.momentum or 0.0

@@ -1,0 +1,4 @@
+from hsilib.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`hsilib bench`: the tuned path against a plain PyTorch script."""

@@ -1,0 +1,33 @@
+"""Training one recorded run again, to show that the records come from this code."""
+
+import numpy as np
+
+from hsilib.datasets.catalog import BUNDLED
+from hsilib.runs import Record, Run
+from hsilib.runs.store import Store
+from hsilib.runs.workers import Workers
+
+LONGEST = 400  # estimated seconds
+TOLERANCE = 5.0  # points of OA: on another processor, rounding takes training along another path, as a new seed would
+
+
+def spot_check(runs: list[Run], store: Store, workers: Workers) -> tuple[str, bool]:
+    """A line for the summary, and whether the result agrees. It takes the shortest network run that learned well."""
+    networks = [run for run in runs if run.method.kind == "patch" and run.benchmark == BUNDLED]
+    short = sorted((run for run in networks if run.cost.seconds < LONGEST), key=lambda run: run.cost.seconds)
+    pairs = ((run, store.load(run)) for run in short)
+    run, old = next(((run, record) for run, record in pairs if record and record.confusion().oa > 85), (None, None))
+    if run is None or old is None:
+        return "", True
+    print(f"Spot check: training {run} again.", flush=True)
+    future = workers.submit(run)
+    if error := future.exception():
+        return f"FAILED the spot check of {run}: {error!r}", False
+    new = Record.from_bytes(future.result())
+    if np.array_equal(new.predictions["original"].labels, old.predictions["original"].labels):
+        return f"Spot check: {run} gave exactly the recorded map.", True
+    agrees = abs(new.confusion().oa - old.confusion().oa) <= TOLERANCE
+    return (
+        f"{'Spot check' if agrees else 'FAILED the spot check'}: {run} gave OA {new.confusion().oa:.2f} here, and "
+        f"{old.confusion().oa:.2f} when it was recorded on {old.environment['processor']}."
+    ), agrees

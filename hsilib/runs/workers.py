@@ -1,0 +1,115 @@
+"""Where runs are carried out: in processes on this machine, or on a Dask cluster."""
+
+import threading
+import warnings
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+import cloudpickle
+import torch
+
+from hsilib.datasets import Scene, load_scene
+from hsilib.errors import InputError
+from hsilib.models import get_method, list_methods, skdn
+from hsilib.processes import Processes, cores
+from hsilib.runs.execute import execute
+from hsilib.runs.run import Run
+from hsilib.training.hardware import Hardware
+
+RUNS_PER_GPU = 4  # one of these small networks cannot keep a GPU busy
+
+
+class Workers(Protocol):
+    has_gpu: bool
+
+    @property
+    def slots(self) -> int:
+        """How many runs may be in flight."""
+
+    def submit(self, run: Run) -> Future[bytes]:
+        """The run's record, as the bytes of its file."""
+
+    def close(self) -> None: ...
+
+
+def open_workers(jobs: int | None = None, device: str = "auto", scheduler: str | None = None) -> Workers:
+    return ClusterWorkers(scheduler, device) if scheduler else LocalWorkers(jobs, device)
+
+
+class LocalWorkers:
+    def __init__(self, jobs: int | None = None, device: str = "auto") -> None:
+        self.device = Hardware.detect(device).device
+        self.has_gpu = self.device != "cpu"
+        self.slots = jobs or min(cores(), RUNS_PER_GPU if self.has_gpu else cores())
+        self.processes = Processes()
+
+    def submit(self, run: Run) -> Future[bytes]:
+        return self.processes.submit(_work, cloudpickle.dumps(run), self.device)
+
+    def close(self) -> None:
+        self.processes.close()
+
+
+class ClusterWorkers:
+    """Scenes travel to the workers and records travel back, so they need no shared disk."""
+
+    def __init__(self, address: str, device: str = "auto") -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+        try:
+            self.client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address} ({error}). Start one: dask scheduler") from None
+        self.device, self.revisions, self.scenes = device, _revisions(), dict[str, Any]()
+        self.executor = self.client.get_executor(pure=False)
+        answers = self.client.run(_admit, self.revisions, device, on_error="return")
+        refusals = [f"Worker {name} is refused. {why}" for name, why in answers.items() if isinstance(why, Exception)]
+        if refusals:
+            self.client.close()
+            raise InputError("\n".join(refusals))
+        self.has_gpu = bool(answers) and all(answers.values())
+
+    @property
+    def slots(self) -> int:
+        return max(1, len(self.client.nthreads()))  # workers come and go; with none, one run waits for the first
+
+    def submit(self, run: Run) -> Future[bytes]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if run.benchmark and run.benchmark not in self.scenes:  # as a task, so that it survives a worker's death
+                scene = cloudpickle.dumps(load_scene(run.benchmark))
+                self.scenes[run.benchmark] = self.client.submit(cloudpickle.loads, scene)
+            scene = self.scenes.get(run.benchmark or "")
+            return self.executor.submit(_work_on_cluster, cloudpickle.dumps(run), self.device, scene, self.revisions)
+
+    def close(self) -> None:
+        self.executor.shutdown(wait=False)
+        self.client.close()
+
+
+def _work(run: bytes, device: str, scene: Scene | None = None) -> bytes:
+    return execute(cloudpickle.loads(run), Hardware.detect(device), scene)[0].to_bytes()
+
+
+_ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker would share torch's random stream
+
+
+def _work_on_cluster(run: bytes, device: str, scene: Scene | None, revisions: dict[str, int | None]) -> bytes:
+    _admit(revisions, device)  # this worker may have joined late
+    with _ONE_AT_A_TIME:
+        torch.set_num_threads(1)
+        return _work(run, device, scene)
+
+
+def _revisions() -> dict[str, int | None]:
+    methods = (get_method(name) for name in list_methods())
+    return {"skdn": skdn.REVISION} | {method.name: method.revision for method in methods if method.built_in}
+
+
+def _admit(revisions: dict[str, int | None], device: str) -> bool:
+    """Raise unless this process has the same methods. Returns whether it trains on a GPU."""
+    if other := sorted({name for name, _ in revisions.items() ^ _revisions().items()}):
+        raise InputError(f"It has other revisions of {', '.join(other)}. Install the same hsilib there and restart it.")
+    return Hardware.detect(device).device != "cpu"

@@ -1,0 +1,149 @@
+"""The file of a saved classifier. `docs/formats.md` specifies it. Loading one runs no code from it."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+import torch
+
+from hsilib.datasets import Scene
+from hsilib.datasets.preprocessing import Projection
+from hsilib.errors import InputError
+from hsilib.files import atomic
+from hsilib.models import Method, get_method
+from hsilib.training.fitting import Fitted, hardware_for
+from hsilib.training.hardware import Hardware
+from hsilib.training.loop import seeded
+from hsilib.training.networks import build_network
+
+FORMAT = 1
+TRUSTED = ["sklearn.tree._tree.Tree"]  # beyond what skops trusts by itself
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a classifier remembers of the scene that it was fitted on."""
+
+    labels: np.ndarray
+    fingerprint: str
+    class_names: dict[int, str]
+    bands: list[int] | None = None  # the indices in its file of the bands that were read
+    bands_in_file: int | None = None
+    wavelengths: list[float] | None = None
+
+    @classmethod
+    def of(cls, scene: Scene | None, labels: np.ndarray, fingerprint: str) -> "Origin":
+        if scene is None:
+            return cls(labels, fingerprint, {})
+        bands = None if scene.bands is None else [int(band) for band in scene.bands]
+        wavelengths = None if scene.wavelengths is None else scene.wavelengths.tolist()
+        return cls(labels, fingerprint, scene.class_names, bands, scene.bands_in_file, wavelengths)
+
+    def check_bands(self, scene: Scene) -> None:
+        """Refuse a scene whose bands are known to be other ones."""
+        remedy = "Resample it to the same bands, or train a classifier on this scene."
+        if self.bands is not None and scene.bands is not None:
+            if scene.bands_in_file != self.bands_in_file:
+                raise InputError(
+                    f"{scene.name} has {scene.bands_in_file} bands, and the classifier was trained on a file with "
+                    f"{self.bands_in_file}. {remedy}"
+                )
+            if list(scene.bands) != self.bands:
+                raise InputError(
+                    f"Other bands were dropped from {scene.name}. Read it with keep_bands=classifier.origin_.bands."
+                )
+        if (
+            self.wavelengths is not None
+            and scene.wavelengths is not None
+            and len(self.wavelengths) == len(scene.wavelengths)
+        ):
+            shifts = np.abs(scene.wavelengths - self.wavelengths)
+            if shifts.max() > np.median(np.abs(np.diff(self.wavelengths))) / 2:
+                band = int(shifts.argmax())
+                raise InputError(
+                    f"{scene.name} has other bands: one lies at {scene.wavelengths[band]:g} nm, where the classifier "
+                    f"was trained on {self.wavelengths[band]:g} nm. {remedy}"
+                )
+
+
+def save(path: Path, fitted: Fitted, origin: Origin, seed: int) -> None:
+    import skops.io
+
+    method, projection = fitted.method, fitted.projection
+    about = {"format": FORMAT, "method": method.name, "revision": method.revision, "settings": method.settings}
+    about |= {"seed": int(seed), "origin": {name: value for name, value in vars(origin).items() if name != "labels"}}
+    arrays = {"classes": fitted.classes, "labels": origin.labels, **vars(projection)}
+    with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("about.json", json.dumps(about))
+        if method.kind == "estimator":  # its attributes alone, so that no name of ours is part of the format
+            state = {name: value for name, value in vars(fitted.model).items() if name != "config"}
+            archive.writestr("estimator.skops", skops.io.dumps(state))
+        else:
+            arrays |= {f"network.{name}": value.cpu().numpy() for name, value in fitted.model.state_dict().items()}
+        arrays = {name: np.array(value, order="C") for name, value in arrays.items()}
+        archive.writestr("arrays.safetensors", safetensors.numpy.save(arrays))
+
+
+def load(path: Path, hardware: Hardware) -> tuple[Fitted, Origin, int]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            about = json.loads(archive.read("about.json"))
+            if about["format"] > FORMAT:
+                raise InputError(
+                    f"{path} has format {about['format']}, and this hsilib reads up to {FORMAT}. Upgrade hsilib."
+                )
+            method = get_method(about["method"], **about["settings"])
+            if method.revision != about["revision"]:
+                raise InputError(
+                    f"{path} holds revision {about['revision']} of {method.name}, and this is revision "
+                    f"{method.revision}. Open it with the version that saved it, or a later hsilib."
+                )
+            arrays = safetensors.numpy.load(archive.read("arrays.safetensors"))
+            projection = Projection(arrays["bands"], arrays["offset"], arrays["weights"])
+            fitted = Fitted(method, arrays["classes"], projection, hardware_for(method, hardware))
+            model = (
+                _estimator(method, archive, about["seed"]) if method.kind == "estimator" else _network(fitted, arrays)
+            )
+        names = {int(class_id): name for class_id, name in about["origin"]["class_names"].items()}
+        return (
+            replace(fitted, model=model),
+            Origin(arrays["labels"], **about["origin"] | {"class_names": names}),
+            about["seed"],
+        )
+    except InputError:
+        raise
+    except (
+        OSError,
+        zipfile.BadZipFile,
+        zlib.error,
+        safetensors.SafetensorError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        raise InputError(
+            f"{path} is not a whole saved classifier ({error}). Give the file that --save-model wrote."
+        ) from None
+
+
+def _estimator(method: Method, archive: zipfile.ZipFile, seed: int) -> Any:
+    import skops.io
+
+    model = method.build(seed)
+    vars(model).update(skops.io.loads(archive.read("estimator.skops"), trusted=TRUSTED))
+    return model
+
+
+def _network(fitted: Fitted, arrays: dict[str, np.ndarray]) -> Any:
+    with seeded(0):
+        network = build_network(fitted.method, fitted.projection.size, len(fitted.classes), fitted.hardware)
+    weights = {name.removeprefix("network."): value for name, value in arrays.items() if name.startswith("network.")}
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return network.eval()
