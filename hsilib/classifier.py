@@ -105,9 +105,7 @@ class Classifier(BaseEstimator):
     def load(cls, path: str | Path, device: str = "auto") -> "Classifier":
         """Open what `save` wrote. No code in the file is run."""
         fitted, origin, seed = saved.load(Path(path), Hardware.detect(device))
-        defaults = get_method(fitted.method.name).settings
-        changed = {name: value for name, value in fitted.method.settings.items() if value != defaults[name]}
-        classifier = cls(fitted.method.name, seed, device=device, **changed)
+        classifier = cls(fitted.method.name, seed, device=device, **fitted.method.changes)
         classifier.fitted_, classifier.origin_ = fitted, origin
         return classifier
 

@@ -105,7 +105,8 @@ def load(path: Path, hardware: Hardware) -> tuple[Fitted, Origin, int]:
                     f"{method.revision}. Open it with the version that saved it, or a later hsilib."
                 )
             arrays = safetensors.numpy.load(archive.read("arrays.safetensors"))
-            projection = Projection(arrays["bands"], arrays["offset"], arrays["weights"])
+            weights = np.asfortranarray(arrays["weights"])  # as they were fitted, so that sums round the same way
+            projection = Projection(arrays["bands"], arrays["offset"], weights)
             fitted = Fitted(method, arrays["classes"], projection, hardware_for(method, hardware))
             model = (
                 _estimator(method, archive, about["seed"]) if method.kind == "estimator" else _network(fitted, arrays)

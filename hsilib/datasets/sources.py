@@ -3,7 +3,7 @@
 import csv
 import hashlib
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -103,13 +103,16 @@ class ImageFolder:
         return SceneInfo(self.root.name, self.root.name, (rows, columns, bands), names, sizes)
 
     def images(self, side: int) -> list[SourceImage]:
-        images = self._images()
-        for image in images:
+        self.check_room(side)
+        return self._images()
+
+    @cache  # noqa: B019 (a folder is a small value)
+    def check_room(self, side: int) -> None:
+        for image in self._images():
             if not len(image.corners(side)):
                 raise InputError(
                     f"{image.name} has no room for a {side} x {side} crop. Remove it, or use smaller crops."
                 )
-        return images
 
     def _class_folders(self) -> list[Path]:
         folders = _subfolders(self.root / "images")

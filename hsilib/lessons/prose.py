@@ -38,4 +38,5 @@ def best_of(results: pd.DataFrame, setting: str) -> str:
     if means.count() < 2:
         return f"{means.count()} of {len(means)} values run, so there is nothing to compare yet"
     best = " and ".join(f"{value:g}" for value in means.index[means == means.max()])
-    return f"highest at {best}, with OA from {means.min():.2f} to {means.max():.2f} over {means.count()} of {len(means)} values"
+    spread = f"OA from {means.min():.2f} to {means.max():.2f}"
+    return f"highest at {best}, with {spread} over {means.count()} of {len(means)} values"

@@ -76,6 +76,12 @@ class Method:
         return {name: value for group in self._groups().values() for name, value in asdict(group).items()}
 
     @property
+    def changes(self) -> dict[str, Any]:
+        """The settings that are not at their registered defaults."""
+        defaults = get_method(self.name).settings
+        return {name: value for name, value in self.settings.items() if value != defaults[name]}
+
+    @property
     def built_in(self) -> bool:
         return _built_in(self.factory)
 

@@ -100,7 +100,8 @@ def parse_value(name: str, text: str, default: Any) -> Any:
         items = [item.strip("\"' ") for item in re.split(r"[,\s]+", text.strip("[] ")) if item]
         if not items:
             raise InputError(f"The parameter {name} cannot be empty. Give a list such as {default}.")
-        return [parse_value(name, item, default[0] if default else "") for item in items]
+        example = "" if not default or isinstance(default[0], str) else 0.5  # a list of numbers may mix both kinds
+        return [parse_value(name, item, example) for item in items]
     if isinstance(default, str):  # notebooks run in their own folder, so a path has to be made absolute
         return str(Path(text).expanduser().resolve()) if text and name.endswith(("_dir", "_file")) else text
     try:
@@ -109,7 +110,7 @@ def parse_value(name: str, text: str, default: Any) -> Any:
         value = None
     if type(value) is not type(default) and (type(value), type(default)) != (int, float):
         kind = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
-        raise InputError(f"The parameter {name} cannot be {text!r}. Give {kind}; its default is {default}.")
+        raise InputError(f"The parameter {name} cannot be {text!r}. Give {kind}.")
     if name.endswith("seeds") and value < 1:
         raise InputError(f"The parameter {name} is the number of seeds. Give 1 or more.")
     return value

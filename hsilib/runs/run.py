@@ -62,7 +62,9 @@ class Run:
             raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
         if not self.on_crops:
             check_method(resolved)
-        elif resolved.kind != "patch" or resolved.wrapper:
+        elif isinstance(scene, ImageFolder):
+            scene.check_room(resolved.inputs.patch)
+        if self.on_crops and (resolved.kind != "patch" or resolved.wrapper):
             raise InputError(f"{resolved.name} needs a whole scene. For crops, use a patch network such as daedn.")
 
     @property
@@ -118,7 +120,9 @@ class Run:
         return Run(self.scene, self.split.reduced(), self.method, self.seed, label=self.label, quick=True, **settings)
 
     def __str__(self) -> str:
-        return f"{self.label} on {self.info.title}, {self.split}, seed {self.seed} [{self.key}]"
+        changes = ", ".join(f"{name}={value}" for name, value in self.method.changes.items())
+        name = f"{self.method.name}({changes})" if changes else self.method.name
+        return f"{name} on {self.info.title}, {self.split}, seed {self.seed} [{self.key.rpartition('-')[2]}]"
 
 
 def key_of(description: dict[str, Any]) -> str:

@@ -1,0 +1,130 @@
+import zipfile
+
+import numpy as np
+import pytest
+import skops.io
+from commands import ROOT
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from hsilib import Classifier, InputError
+from hsilib.datasets import RandomShare
+from hsilib.models import get_method, list_methods
+
+
+@pytest.fixture(scope="module")
+def training(small):
+    return small.labels * RandomShare(20).draw(small, 0).train
+
+
+def test_scikit_learn_conventions(small, training):
+    model = Classifier("rf", seed=3, trees=7)
+    with pytest.raises(NotFittedError):
+        model.predict(small.cube)
+    copy = clone(model).set_params(depth=4, seed=5)
+    assert {name: copy.get_params()[name] for name in ("method", "seed", "trees", "depth")} == {
+        "method": "rf",
+        "seed": 5,
+        "trees": 7,
+        "depth": 4,
+    }
+    assert "depth" not in model.get_params() and model.fit(small.cube, training) is model
+    assert model.score(small.cube, small.labels) == pytest.approx(
+        (model.predict(small.cube) == small.labels)[small.labels > 0].mean()
+    )
+
+
+def test_the_map_has_the_users_ids_and_0_where_there_is_no_data(small, training):
+    cube = small.cube.copy()
+    cube[:2] = np.nan
+    model = Classifier().fit(cube, training * 100)
+    probabilities, predicted = model.predict_proba(cube), model.predict(cube)
+    assert not predicted[:2].any() and not probabilities[:2].any()
+    assert probabilities[2:].sum(axis=2) == pytest.approx(1, abs=1e-5) and probabilities.min() >= 0
+    assert (model.classes_[probabilities[2:].argmax(axis=2)] == predicted[2:]).all()
+    assert (predicted == 100 * small.labels)[2:][small.labels[2:] > 0].mean() > 0.95
+
+
+def test_the_type_of_the_arrays_does_not_matter(small, training):
+    expected = Classifier().fit(small.cube, training).predict(small.cube)
+    labels = np.where(training > 0, training, np.nan)[..., None]
+    assert (
+        Classifier().fit(np.asfortranarray(small.cube.astype(">u2")), labels).predict(small.cube.astype(float))
+        == expected
+    ).all()
+
+
+def test_training_labels_are_applied_to_no_other_scene(small, training):
+    model, mirrored = Classifier().fit(small.cube, training), small.labels[:, ::-1]
+    assert (model.predict(small.cube[:, ::-1]) == mirrored)[mirrored > 0].mean() > 0.9
+
+
+def test_default_components_yield_to_few_bands_and_explicit_ones_do_not(small, training):
+    assert Classifier().fit(small.cube[..., 10:90:20], training).fitted_.projection.size == 4
+    with pytest.raises(InputError, match="4 or fewer"):
+        Classifier(components=20).fit(small.cube[..., 10:90:20], training)
+
+
+def test_at_most_so_many_pixels_per_class(small):
+    model = Classifier("svm", max_per_class=3).fit(small)
+    assert model.fitted_.model.svm.shape_fit_[0] == sum(min(3, n) for n in small.info.class_sizes.values())
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "needed"),
+    [
+        ("recipe", {}, 0.995),
+        ("smoothed_svm", {}, 0.9999),
+        ("hybridsn", {"epochs": 9, "components": 13, "patch": 9}, 0.999),
+    ],
+)
+def test_tiled_and_untiled_maps_agree(pines, method, settings, needed):
+    model = Classifier(method, **settings).fit(pines.cube, pines.labels * RandomShare(2).draw(pines, 0).train)
+    assert (model.predict(pines.cube) == model.set_params(tile=50).predict(pines.cube)).mean() >= needed
+
+
+@pytest.mark.parametrize("name", [*list_methods(), "skdn_ssftt"])
+def test_a_saved_classifier_gives_the_same_probabilities(small, training, tmp_path, name):
+    method, cube, labels = get_method(name), small.cube[:12, :16], training[:12, :16]
+    settings = method.quick | ({"epochs": 1} if method.training else {})
+    settings |= {"components": 13, "patch": 9} if name in ("dacinet", "hybridsn") else {}
+    model = Classifier(name, **settings).fit(cube, labels)
+    model.save(tmp_path / "model")
+    assert Classifier.load(tmp_path / "model").predict_proba(cube) == pytest.approx(model.predict_proba(cube), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["recipe", "daedn"])
+def test_classifiers_of_format_1_open(small, name):
+    model = Classifier.load(ROOT / f"tests/data/{name}-format-1.model")
+    assert model.origin_.class_names == small.class_names and model.score(small.cube, small.labels) > 0.9
+
+
+def test_loading_builds_no_untrusted_object(small, training, tmp_path):
+    Classifier("svm").fit(small.cube, training).save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as good, zipfile.ZipFile(tmp_path / "other", "w") as bad:
+        for name in good.namelist():
+            bad.writestr(name, skops.io.dumps({"svm": print}) if name.endswith("skops") else good.read(name))
+    with pytest.raises(InputError, match="Untrusted"):
+        Classifier.load(tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda cube, labels: (cube[0], labels), r"\(rows, columns, bands\)"),
+        (lambda cube, labels: (cube, labels.T), "class ids for"),
+        (lambda cube, labels: (cube, labels / 4), "whole numbers"),
+        (lambda cube, labels: (cube, labels - 1), "hold -1"),
+        (lambda cube, labels: (cube, labels > 0), "two classes or more"),
+        (lambda cube, labels: (cube, np.arange(labels.size).reshape(labels.shape)), "limit is 255"),
+        (lambda cube, labels: (cube * 0, labels), "constant or empty"),
+    ],
+)
+def test_bad_arrays_are_refused(small, training, change, message):
+    with pytest.raises(InputError, match=message):
+        Classifier().fit(*change(small.cube, training))
+
+
+def test_the_readings_that_leak_are_refused(small, training):
+    with pytest.raises(InputError, match="leak_free"):
+        Classifier("skdn_ssftt", reading="released").fit(small.cube, training)
