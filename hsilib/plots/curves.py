@@ -49,11 +49,13 @@ def sweep_figure(
         axes.set(xlabel=xlabel, ylabel=AXIS_NAMES.get(metric, metric), xscale="log" if log and ticks else "linear")
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
+        axes.update_datalim([(tick, 0) for tick in ticks], updatey=False)
+        axes.autoscale_view()
         for tick in set(ticks) - set(results.loc[results["record"].notna(), x]):
             place = axes.get_xaxis_transform()
             axes.text(tick, 0.5, "not run", transform=place, rotation=90, ha="center", va="center", color="0.5")
         axes.grid(alpha=0.3)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 

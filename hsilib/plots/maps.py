@@ -55,7 +55,8 @@ def class_legend(figure: Figure, class_names: dict[int, str]) -> None:
     names = {class_id: f"{class_id} {name[:45]}" + "…" * (len(name) > 45) for class_id, name in class_names.items()}
     handles = [Patch(color=colour, label=text.plot(names[c])) for c, colour in class_colours(class_names).items()]
     width, height = figure.get_size_inches()
-    columns = int(np.clip(width // (0.6 + 0.068 * max(map(len, names.values()))), 1, 6))
+    longest = sorted(map(len, names.values()), reverse=True)  # at worst, each of these is in a column of its own
+    columns = max([1, *(count for count in range(2, 7) if 0.65 * count + 0.068 * sum(longest[:count]) < width)])
     figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
     figure.set_size_inches(width, height + 0.2 * -(-len(handles) // columns) + 0.1)
 
@@ -83,6 +84,6 @@ def result_maps(results: pd.DataFrame, columns: int = 4) -> Figure:
     first = results[results["seed"] == results["seed"].min()].drop_duplicates("label")
     maps = {"Ground truth": next((record.labels for record in first["record"] if record), None)}
     for row in first.itertuples():
-        title = f"{row.label}\nOA {row.oa:.1f}" if row.record else f"{row.label}\n "
+        title = f"{row.label}\nOA {row.oa:.1f}" if row.record else row.label
         maps[title] = row.record.predictions[row.prediction].labels if row.record else None
     return label_maps(maps, first["run"].iloc[0].info.class_names, columns)

@@ -21,15 +21,27 @@ from hsilib.plots.tables import Layout, to_csv
 from hsilib.workspace import Workspace
 
 
-def png(figure: Figure) -> bytes:
-    """The figure as a PNG file, after which pyplot forgets it."""
+def png(figure: Figure, stamp: str = "") -> bytes:
+    """The figure as a PNG file, with `stamp` written under it. pyplot then forgets the figure."""
     import matplotlib.pyplot as plt
 
-    drawn, packed = io.BytesIO(), io.BytesIO()
-    figure.savefig(drawn, format="png", dpi=100, bbox_inches="tight", facecolor="white")
+    image, packed = _picture(figure), io.BytesIO()
     plt.close(figure)
-    Image.open(drawn).convert("RGB").save(packed, "png")
+    if stamp:
+        note = Figure()
+        note.text(0, 0, textwrap.fill(text.plot(stamp), image.width // 8), fontsize=9, color="#a33")
+        top, bottom = image, _picture(note)
+        image = Image.new("RGB", (max(top.width, bottom.width), top.height + bottom.height), "white")
+        image.paste(top)
+        image.paste(bottom, ((image.width - bottom.width) // 2, top.height))
+    image.save(packed, "png")
     return packed.getvalue()
+
+
+def _picture(figure: Figure) -> Image.Image:
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="png", dpi=100, bbox_inches="tight", facecolor="white")
+    return Image.open(drawn).convert("RGB")
 
 
 def show(figure: Figure, description: str = "A figure") -> None:
@@ -66,10 +78,7 @@ def save_figure(
     if item.status.name == "not_run":
         item.leave_out("not_run", item.status.gaps)
         return
-    if stamp := f"{item.status.marks} {note} {item.status.gaps.partition(' To fill')[0]}".strip():
-        stamp = textwrap.fill(text.plot(stamp), int(13 * figure.get_figwidth()))
-        figure.text(0.5, -0.005, stamp, ha="center", va="top", fontsize=9, color="#a33")
-    content = png(figure)
+    content = png(figure, f"{item.status.marks} {note} {item.status.gaps.partition(' To fill')[0]}".strip())
     item.write({".png": content}, note)
     display(Image(content, alt=item.caption))
     _show_html(f"<p><small><b>{text.web(item.caption)}.</b> {text.web(item.status.gaps)}</small></p>")

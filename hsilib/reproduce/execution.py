@@ -8,8 +8,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from hsilib.files import write
 from hsilib.processes import Processes
 from hsilib.reproduce.notebooks import Notebook, failure
@@ -40,6 +38,7 @@ def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace,
 
 def execute(source: Path, output: Path, parameters: dict[str, Any], keep: bool) -> tuple[str | None, float]:
     """Write the executed notebook to `output`. With `keep`, and only after success, it also replaces `source`."""
+    import nbformat
     import papermill
 
     logging.disable(logging.ERROR)
@@ -59,7 +58,7 @@ def execute(source: Path, output: Path, parameters: dict[str, Any], keep: bool) 
             extra_arguments=["--log-level=ERROR"],
         )
     except papermill.PapermillExecutionError as error:
-        sources = [cell.source for cell in Notebook(source).cells]
+        sources = [code for code, _ in Notebook(source).cells]
         number = sources.index(error.source) + 1 if error.source in sources else error.cell_index + 1
         problem = failure(source.stem, number, error.source, f"{error.ename}: {error.evalue}")
         return f"{problem}\n  The traceback is in {output}", 0

@@ -1,6 +1,7 @@
 """A notebook as `hsilib reproduce` sees it: a name, parameters, and a list of runs."""
 
 import ast
+import json
 import re
 import sys
 from collections.abc import Iterable
@@ -8,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import nbformat
 
 from hsilib.errors import InputError, unknown
 from hsilib.workspace import Workspace
@@ -27,10 +26,12 @@ class Notebook:
         return self.path.stem
 
     @cached_property
-    def cells(self) -> list[Any]:
+    def cells(self) -> list[tuple[str, list[str]]]:
+        """The source and the tags of each cell."""
         try:
-            return nbformat.read(self.path, as_version=4).cells
-        except (ValueError, nbformat.ValidationError) as error:
+            cells = json.loads(self.path.read_bytes())["cells"]
+            return [("".join(cell["source"]), cell["metadata"].get("tags", [])) for cell in cells]
+        except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is not a notebook ({error}). Restore it from version control.") from None
 
     @cached_property
@@ -46,14 +47,14 @@ class Notebook:
     def _execute(self, tag: str, names: dict[str, Any]) -> dict[str, Any]:
         sys.path.insert(0, str(self.path.parent))
         try:
-            for number, cell in enumerate(self.cells, start=1):
-                if tag in cell.metadata.get("tags", []):
+            for number, (source, tags) in enumerate(self.cells, start=1):
+                if tag in tags:
                     try:
-                        exec(compile(cell.source, self.name, "exec"), names)
+                        exec(compile(source, self.name, "exec"), names)
                     except InputError as error:
                         raise InputError(f"{self.name}: {error}") from None
                     except Exception as error:
-                        raise InputError(failure(self.name, number, cell.source, repr(error))) from None
+                        raise InputError(failure(self.name, number, source, repr(error))) from None
         finally:
             sys.path.remove(str(self.path.parent))
         return {name: value for name, value in names.items() if not name.startswith("__")}
