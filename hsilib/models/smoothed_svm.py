@@ -7,7 +7,7 @@ from hsilib.models.registry import View, register
 from hsilib.models.settings import Inputs
 from hsilib.models.svm import SVM, Config
 
-SIGMAS = (1, 2, 4)  # pixels
+SIGMAS = (2, 4, 8)  # pixels; chosen on validation pixels of Indian Pines
 
 
 @register(
