@@ -11,7 +11,8 @@ from commands import ROOT, call, hsilib
 
 # Data flows from the first to the last. Packages in one group do not know one another.
 LAYERS = [
-    {"errors", "files", "processes", "workspace"},
+    {"errors"},
+    {"files", "processes", "workspace"},
     {"datasets", "models", "metrics"},
     {"training"},
     {"runs", "saved", "bench"},
