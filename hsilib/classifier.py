@@ -125,6 +125,11 @@ class Classifier(BaseEstimator):
         return values, {"known": known, "wanted": wanted, "tile": self.tile, "progress": self.progress}
 
 
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(f"The labels hold {count} classes, and the limit is {MAX_CLASSES}. Check that they are ids.")
+
+
 def _cube(cube: np.ndarray | Scene) -> np.ndarray:
     if isinstance(cube, np.ma.MaskedArray):
         cube = np.ma.filled(cube.astype(np.float32), np.nan)
@@ -145,11 +150,8 @@ def _labels(labels: Any, cube: np.ndarray) -> np.ndarray:
     ids = np.unique(values[values != 0])
     if len(wrong := ids[(ids < 0) | (ids % 1 != 0)]):
         raise InputError(f"The labels hold {wrong[0]}. Use whole numbers from 1, and 0 for unlabelled pixels.")
-    if len(ids) > MAX_CLASSES:
-        raise InputError(
-            f"The labels hold {len(ids)} classes, and the limit is {MAX_CLASSES}. Check that they are class ids."
-        )
-    return values.astype(np.int64)
+    check_class_count(len(ids))
+    return values.astype(np.min_scalar_type(int(ids.max(initial=0))))
 
 
 def _fingerprint(cube: np.ndarray) -> str:

@@ -87,8 +87,8 @@ def _train(inputs: Inputs, choices: Choices) -> tuple[Classifier, Scene, str]:
         raise InputError(
             f"{inputs.cube} comes with no labels. Give --labels to train, or --model to apply a classifier."
         )
-    classifier.fit(scene)
-    return classifier, scene, hold_out_report(classifier, scene)
+    report = hold_out_report(classifier, scene)  # first, so that the two models are never in memory together
+    return classifier.fit(scene), scene, report
 
 
 def _load(inputs: Inputs, choices: Choices) -> tuple[Classifier, Scene, str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.base import clone
 
-from hsilib.classifier import Classifier
+from hsilib.classifier import Classifier, check_class_count
 from hsilib.datasets import Blocks, Scene
 from hsilib.metrics import Confusion
 from hsilib.models import get_method
@@ -14,6 +14,7 @@ BUFFER = 4
 
 def hold_out_report(classifier: Classifier, scene: Scene) -> str:
     """Fit a copy of `classifier` on some blocks of the scene, and score it on the labels that lie away from them."""
+    check_class_count(len(scene.class_names))
     side = int(np.clip(max(scene.labels.shape) // 6, 4, 64))
     buffer = max(min(BUFFER, side // 4), get_method(classifier.method, **classifier.settings).inputs.patch // 2)
     split = Blocks(TRAINING_PERCENT, buffer, max(side, 3 * buffer))

@@ -19,6 +19,7 @@ import torch
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from sklearn.ensemble import ExtraTreesClassifier
+from threadpoolctl import threadpool_limits
 
 from hsilib.models.registry import View, register
 from hsilib.models.settings import Inputs, at_least
@@ -28,7 +29,7 @@ SOFT, SHARP = (20, 1.0), (10, 0.5)
 SMOOTHINGS = ((SOFT, 20), (SHARP, 2), (SHARP, 20), (SHARP, 200))
 WALK, ANCHOR = 200, 2000  # the pull of a pixel's neighbours, and of a training label, where the trees' answer has 1
 CONFIDENT, EXTRA_PER_CLASS = 0.4, 60  # which of its own answers the second fit may use, and how many
-SELF_TRAINING_TILES = 4
+SELF_TRAINING_TILES = 2  # of a large scene; their features stay in memory
 LEAVES = 4096  # bounds the forest's memory on large or noisy label sets
 
 
@@ -92,7 +93,7 @@ class Recipe:
         if not self.config.smoothing:
             return spectra
         graphs, trust = {graph: self.laplacian(view, graph) for graph in (SOFT, SHARP)}, np.ones(len(spectra))
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool, threadpool_limits(1, "blas"):  # one each
             parts = pool.map(lambda smoothing: solve(graphs[smoothing[0]], smoothing[1], spectra, trust), SMOOTHINGS)
             return np.ascontiguousarray(np.hstack(list(parts)))
 
@@ -126,7 +127,8 @@ class Recipe:
             return probabilities
         known = view.known.ravel()
         probabilities[known > 0] = np.eye(probabilities.shape[1])[known[known > 0] - 1]
-        walked = solve(self.laplacian(view, SHARP), WALK, probabilities, np.where(known > 0, ANCHOR, 1.0)).clip(0)
+        with threadpool_limits(1, "blas"):  # the factors' blocks are too small to share out
+            walked = solve(self.laplacian(view, SHARP), WALK, probabilities, np.where(known > 0, ANCHOR, 1.0)).clip(0)
         return walked / walked.sum(axis=1, keepdims=True)
 
 

@@ -37,7 +37,8 @@ class Layout:
         """With `across`, a table from `summarise` gets a column for each value of that one."""
         if "ours" not in table:
             colours = list(table["colour"]) if "colour" in table else None
-            rows: list[list[Cell]] = [[(_plain(value),) for value in row] for row in table.itertuples(index=False)]
+            columns = [_column(table[name]) for name in table]
+            rows: list[list[Cell]] = [[(cell,) for cell in row] for row in zip(*columns, strict=True)]
             return cls([str(name) for name in table], rows, colours=colours)
         legend = "Cells give our mean ± standard deviation (number of seeds)"
         legend += ", then the paper's value and our difference from it." if "paper" in table else "."
@@ -101,12 +102,15 @@ class Layout:
         )
 
 
+def _column(values: pd.Series) -> list[str]:
+    """Two decimals throughout, unless all are whole numbers."""
+    if values.dtype.kind == "f" and (values.dropna() % 1 != 0).any():
+        return ["" if pd.isna(value) else f"{value:.2f}" for value in values]
+    return [_plain(value) for value in values]
+
+
 def _plain(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() else f"{value:.2f}" if abs(value) >= 0.01 else f"{value:.2g}"
-    return str(value)
+    return "" if pd.isna(value) else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def _result(row: dict[Any, Any]) -> Cell:

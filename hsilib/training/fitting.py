@@ -121,7 +121,7 @@ def fit(
     inputs = method.inputs
     projection = fit_projection(blocks(cube), inputs.components, inputs.mnf, inputs.scaling)
     has_data = np.concatenate([np.isfinite(part)[..., projection.bands].all(axis=2) for part in blocks(cube)])
-    classes = np.setdiff1d(np.union1d(labels[has_data], second[has_data]), [0]).astype(labels.dtype)
+    classes = np.setdiff1d(np.union1d(labels[has_data], second[has_data]), [0]).astype(np.int64)
     if len(classes) < 2:
         raise InputError(
             f"Training needs two classes or more on pixels with data, and found {len(classes)}. Add labels."
