@@ -30,11 +30,12 @@ class Patches:
     def __init__(self, padded: Tensor, side: int) -> None:
         self.side, self.width = side, padded.shape[1]
         self.spectra = padded.contiguous().flatten(0, 1)
-        steps = torch.arange(side, device=padded.device)
-        self.offsets = (steps[:, None] * self.width + steps).flatten()
+        # A view of every run of `side` pixels. Copying a patch row by row is several times faster than pixel by pixel.
+        self.runs = self.spectra.flatten().unfold(0, side * padded.shape[2], padded.shape[2])
+        self.offsets = torch.arange(side, device=padded.device) * self.width
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """(N, bands, side, side), channels-last in memory."""
         corners = pixels + pixels // (self.width - self.side + 1) * (self.side - 1)
-        spectra = self.spectra.index_select(0, (corners[:, None] + self.offsets).flatten())
-        return spectra.view(len(pixels), self.side, self.side, -1).permute(0, 3, 1, 2)
+        rows = self.runs.index_select(0, (corners[:, None] + self.offsets).flatten())
+        return rows.view(len(pixels), self.side, self.side, -1).permute(0, 3, 1, 2)

@@ -52,7 +52,6 @@ class SSFTT(nn.Module):
             at_least(5, patch=patch)
         self.spectral = conv_bn_relu(nn.Conv3d(1, 8, 3))
         self.fold = nn.Flatten(1, 2)
-        self.fold = nn.Flatten(1, 2)
         self.spatial = conv_bn_relu(nn.Conv2d(8 * (bands - 2), WIDTH, 3))
         self.tokeniser = Tokeniser()
         self.sequence = TokenSequence(TOKENS, WIDTH, token_std=0.0, position_std=0.02)

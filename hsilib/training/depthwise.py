@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hsilib.models.mstcc import PatchEmbedding
 
@@ -35,10 +36,16 @@ class TiledEmbedding(PatchEmbedding):
         layers: Any = self.pointwise
         pointwise, norm, activation = layers
         kernel = pointwise.weight * self.depthwise.weight.transpose(0, 1)  # (D, C, 3, 3)
-        y = _weighted_windows(x, torch.ones_like(x[:, 0]) if weights is None else weights, kernel)
+        y = _whole_windows(x, kernel) if weights is None else _weighted_windows(x, weights, kernel)
         if pointwise.bias is not None:  # the batch norm was folded in
             y = y + pointwise.bias[:, None, None].to(y.dtype)
         return activation(norm(y))
+
+
+def _whole_windows(x: Tensor, kernel: Tensor) -> Tensor:
+    """One matrix product, whose gradient is faster than that of the strided convolution."""
+    windows = x.unfold(2, 3, 3).unfold(3, 3, 3).permute(0, 2, 3, 4, 5, 1).flatten(3)  # (N, side, side, 9 C)
+    return F.linear(windows, kernel.permute(0, 2, 3, 1).flatten(1)).permute(0, 3, 1, 2)
 
 
 def _weighted_windows(x: Tensor, weights: Tensor, kernel: Tensor) -> Tensor:
