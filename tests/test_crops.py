@@ -88,13 +88,20 @@ def test_references_masks_and_the_content_key(folder):
 
 @pytest.mark.parametrize("header", ["class,image,group", "\ufeffClass; Image; Group"])
 def test_a_group_stays_on_one_side(folder, header):
-    rows = [header, *(f"{name},{image},plot {image in 'ab'}" for name in ("fescue", "oats é") for image in "abcd"), ""]
+    plots = {"a": "Plot A", "b": "plot\u00a0a", "c": "plot b", "d": "PLOT  B"}
+    rows = [header, *(f"{name},{image},{plots[image]}" for name in ("fescue", "oats é") for image in "abcd"), ""]
     (folder / "groups.csv").write_text("\r\n".join(rows).replace(",", ";" if ";" in header else ","), encoding="utf-8")
     images = ImageFolder(folder).images(5)
     for seed in range(5):
         crops = CropSplit("by_source").cut(images, 5, seed)
         sides = [{images[number].group for number in crops.places[side, 0]} for side in (crops.train, ~crops.train)]
-        assert sorted(map(sorted, sides)) == [["plot False"], ["plot True"]]
+        assert sorted(map(sorted, sides)) == [["plot a"], ["plot b"]]
+
+
+def test_an_image_in_two_groups_is_refused(folder):
+    (folder / "groups.csv").write_text("class,image,group\nfescue,a,north\nfescue,a,south\n")
+    with pytest.raises(InputError, match="gives fescue/a two groups"):
+        ImageFolder(folder).images(5)
 
 
 @pytest.mark.parametrize(

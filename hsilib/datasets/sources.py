@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -171,8 +172,14 @@ class ImageFolder:
             raise InputError(
                 f"{path} needs a first line with the columns class, image and group. Save it as UTF-8 CSV."
             )
-        records = [dict(zip(header, row + [""] * len(header), strict=False)) for row in rows]
-        return {(record["class"], record["image"]): record["group"] for record in records}
+        groups: dict[tuple[str, str], str] = {}
+        for row in rows:
+            cells = dict(zip(header, row + [""] * len(header), strict=False))
+            # Two spellings of one group would put it on both sides of a split.
+            group = " ".join(unicodedata.normalize("NFKC", cells["group"]).casefold().split())
+            if groups.setdefault((cells["class"], cells["image"]), group) != group:
+                raise InputError(f"{path} gives {cells['class']}/{cells['image']} two groups. Keep one of the lines.")
+        return groups
 
 
 def _subfolders(folder: Path) -> list[Path]:
