@@ -51,8 +51,7 @@ class SSFTT(nn.Module):
         if not self.tile:
             at_least(5, patch=patch)
         self.spectral = conv_bn_relu(nn.Conv3d(1, 8, 3))
-        self.fold = nn.Flatten(1, 2)
-        self.spatial = conv_bn_relu(nn.Conv2d(8 * (bands - 2), WIDTH, 3))
+        self.spatial = nn.Sequential(nn.Flatten(1, 2), conv_bn_relu(nn.Conv2d(8 * (bands - 2), WIDTH, 3)))
         self.tokeniser = Tokeniser()
         self.sequence = TokenSequence(TOKENS, WIDTH, token_std=0.0, position_std=0.02)
         # The release scales by the width of a token, not by that of a head.
@@ -63,7 +62,7 @@ class SSFTT(nn.Module):
 
     def local(self, x: Tensor) -> Tensor:
         x = self.spectral(x.unsqueeze(1))  # (N, 8, B-2, P-2, P-2)
-        return self.spatial(self.fold(x))  # (N, 64, P-4, P-4)
+        return self.spatial(x)  # (N, 64, P-4, P-4)
 
     def classify(self, x: Tensor) -> Tensor:
         tokens = self.sequence(self.tokeniser(x.flatten(2).transpose(1, 2)))  # (N, 5, 64)

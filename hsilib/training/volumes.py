@@ -170,6 +170,14 @@ class Fold(nn.Flatten):
         return super().forward(x)
 
 
+class VolumeConv2d(nn.Conv2d):
+    """A 2D convolution that folds a volume's bands into its channels by reordering its weight, not the volume."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.permute(0, 2, 3, 1).unflatten(3, x.shape[1:3]).mT.flatten(3).permute(0, 3, 1, 2)
+        return self._conv_forward(_to_memory_order(x).flatten(3).permute(0, 3, 1, 2), weight, self.bias)
+
+
 class _Transposed(torch.autograd.Function):
     """Swaps the last two axes in memory, and does the same to the gradient so that it arrives contiguous."""
 
