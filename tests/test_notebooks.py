@@ -13,6 +13,7 @@ from hsilib.datasets import Compact, PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
 from hsilib.reproduce.notebooks import select
+from hsilib.runs import published
 from hsilib.workspace import Workspace
 
 LESSONS = select(Workspace(ROOT))
@@ -30,23 +31,35 @@ def test_a_lesson_has_its_shape_and_clean_outputs(lesson):
     for statement in ast.parse(parameters).body:
         ast.literal_eval(statement.value)  # a derived value would not follow an override
     prose = "\n".join(source for source, _ in lesson.cells)
-    places = [prose.index(part) for part in ("You will learn", "## The idea", "## The experiment", "## What we found", "## Exercises")]
+    places = [
+        prose.index(part)
+        for part in ("You will learn", "## The idea", "## The experiment", "## What we found", "## Exercises")
+    ]
     assert places == sorted(places)
     code = [cell for cell in json.loads(lesson.path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
     for output in (output for cell in code for output in cell["outputs"]):
         assert output["output_type"] != "error" and output.get("name") != "stderr"
-        words = json.dumps([output.get("text"), {kind: value for kind, value in output.get("data", {}).items() if kind != "image/png"}])
+        words = json.dumps(
+            [output.get("text"), {kind: value for kind, value in output.get("data", {}).items() if kind != "image/png"}]
+        )
         assert not re.search(r"/(home|root|tmp|work|Users)/|Quick profile|\bnan\b", words)
 
 
 def test_every_method_is_run_by_a_lesson():
-    used = {run.method.name.removeprefix("skdn_") for lesson in LESSONS for run in lesson.runs() if run.benchmark == "indian_pines"}
+    used = {
+        run.method.name.removeprefix("skdn_")
+        for lesson in LESSONS
+        for run in lesson.runs()
+        if run.benchmark == "indian_pines"
+    }
     assert used == set(list_methods())
 
 
 def test_the_index_accounts_for_all_74_items():
-    assert list(INDEX.columns) == ["id", "file", "notebook", "status", "note"] and INDEX.id.nunique() == len(INDEX) == 74
+    assert (
+        list(INDEX.columns) == ["id", "file", "notebook", "status", "note"] and INDEX.id.nunique() == len(INDEX) == 74
+    )
     for item in INDEX.itertuples():
         assert (ROOT / item.notebook).is_file()
         assert (ROOT / item.file).is_file() == (item.status in ("complete", "partial", "stand_in")), item.id
@@ -58,7 +71,10 @@ def test_the_index_accounts_for_all_74_items():
 
 def test_the_scorecard_keeps_its_rules():
     claims = pd.read_csv(ROOT / "figures/claims.csv")
-    assert ",".join(claims.columns) == "id,claim,published,measured,ci_low,ci_high,seeds,verdict,note" and len(claims) == 46
+    assert (
+        ",".join(claims.columns) == "id,claim,published,measured,ci_low,ci_high,seeds,verdict,note"
+        and len(claims) == 46
+    )
     assert (claims[claims.verdict.isin(["holds", "contradicted"])].seeds >= 3).all()
     assert (claims[claims.id.str.startswith("daedn")].verdict == "untested").all()
     assert (claims.measured.isna() == (claims.verdict == "untested")).all()
@@ -76,9 +92,32 @@ HEADLINES = {
 }
 
 
+def readme_row(start):
+    results = (ROOT / "README.md").read_text("utf-8").split("## Results")[1].split("\n## ")[0]
+    (line,) = (line for line in results.splitlines() if line.startswith(f"| {start}"))
+    return line
+
+
 @pytest.mark.parametrize("row", HEADLINES)
 def test_the_readme_quotes_the_records(row):
     split, method, seeds, settings = HEADLINES[row]
     results = collect([Run("indian_pines", split, method, seed, **settings) for seed in range(seeds)])
-    (line,) = (line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(f"| {row}"))
-    assert f"| {mean_of(results[results.prediction == results.prediction.iloc[-1]])} |" in line
+    assert f"| {mean_of(results[results.prediction == results.prediction.iloc[-1]])} |" in readme_row(row)
+
+
+@pytest.mark.parametrize(
+    ("row", "paper", "cell"),
+    [
+        ("DACINet, as described", "dacinet", "table == 'table-05' and method == 'dacinet'"),
+        ("MSTCC", "mstcc", "table == 'table-05' and method == 'mstcc'"),
+        (
+            "SKDN",
+            "skdn",
+            "table == 'table-02' and scene == 'indian_pines' and method == 'skdn_ssftt' and shuffle == 20",
+        ),
+        ("DAEDN", "daedn", "table == 'table-02' and method == 'daedn'"),
+    ],
+)
+def test_the_readme_quotes_the_papers(row, paper, cell):
+    value = published(paper).query(f"{cell} and metric == 'oa'").value.item()
+    assert f"| {value} |" in readme_row(row)
