@@ -32,10 +32,10 @@ class Processes:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Run on an idle worker, or start one."""
-        idle = (pool for pool, task in self.tasks.items() if task.done() and task.exception() is None)
         for pool in [pool for pool, task in self.tasks.items() if task.done() and task.exception() is not None]:
             pool.shutdown(kill_workers=True)
             del self.tasks[pool]
+        idle = (pool for pool, task in self.tasks.items() if task.done() and task.exception() is None)
         pool = next(idle, None) or loky.ProcessPoolExecutor(
             1, initializer=_follow_parent, initargs=(os.getpid(),), env=self.environment
         )

@@ -55,7 +55,7 @@ def execute(source: Path, output: Path, parameters: dict[str, Any], keep: bool) 
             progress_bar=False,
             request_save_on_cell_execute=False,
             execution_timeout=CELL_SECONDS,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],  # a kernel logs its own shutdown as an error
         )
     except papermill.PapermillExecutionError as error:
         sources = [code for code, _ in Notebook(source).cells]
