@@ -120,12 +120,26 @@ def test_heavy_runs_and_the_time_limit(tmp_path, monkeypatch, capsys):
     )
 
 
+def test_a_long_run_waits_to_be_asked_for_unless_its_record_is_damaged(tmp_path, monkeypatch, capsys):
+    def plan(*options):
+        return call(monkeypatch, capsys, "reproduce", "--dry-run", "--device", "cpu", *options)[1]
+
+    write_notebook(tmp_path, SVMS + '\nruns += [Run("indian_pines", RandomShare(5), "dacinet", epochs=300)]')
+    assert "train 2 runs" in (output := plan()) and "1 runs: over 5 min each" in output
+    assert "train 3 runs" in plan("--time-limit", "none")
+    longest = json.loads((tmp_path / "build/plan.json").read_text())[-1]["key"]
+    (tmp_path / "results/runs").mkdir(exist_ok=True)
+    (tmp_path / f"results/runs/{longest}.npz").write_bytes(b"half a file")
+    assert "train 3 runs" in plan()
+
+
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
 def test_an_interrupted_job_leaves_no_worker_and_is_resumed(tmp_path, monkeypatch, capsys, how):
     write_notebook(tmp_path, SVMS + '\nruns += [Run("indian_pines", RandomShare(5), "daedn", epochs=5000)]')
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
+    arguments = ["reproduce", "--jobs", "1", "--time-limit", "none"]
     job = subprocess.Popen(
-        [*HSILIB, "reproduce", "--jobs", "1"],
+        [*HSILIB, *arguments],
         **options,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
@@ -138,7 +152,7 @@ def test_an_interrupted_job_leaves_no_worker_and_is_resumed(tmp_path, monkeypatc
         job.kill()
     assert job.returncode != 0 and "Traceback" not in output and children
     wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 20)
-    assert "Would reuse 2 records and train 1 runs" in call(monkeypatch, capsys, "reproduce", "--dry-run")[1]
+    assert "Would reuse 2 records and train 1 runs" in call(monkeypatch, capsys, *arguments, "--dry-run")[1]
 
 
 def test_two_jobs_share_the_work(tmp_path):

@@ -25,7 +25,7 @@ from hsilib.runs.store import Store
 from hsilib.runs.workers import Workers, open_workers
 from hsilib.workspace import Workspace
 
-DEFAULT_LIMIT = 300.0  # seconds, for a call that asks for no runs beyond the default ones
+BRIEF = 300.0  # seconds: a brief call starts no run after this time, and none that is estimated to take longer
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,14 @@ class Options:
         return "quick" if self.quick else "fresh" if self.fresh else "custom" if self.parameters else "main"
 
     @property
-    def limit(self) -> float | None:
+    def brief(self) -> bool:
+        """Whether the call sets no time limit, and asks for no runs beyond the default ones."""
         asks_for_more = self.mode != "main" or self.scenes or self.seeds or self.heavy or self.scheduler
-        return self.time_limit if self.time_limit is not None or asks_for_more else DEFAULT_LIMIT
+        return self.time_limit is None and not asks_for_more
+
+    @property
+    def limit(self) -> float | None:
+        return BRIEF if self.brief else self.time_limit
 
 
 def reproduce(options: Options) -> bool:
@@ -121,7 +126,7 @@ def _triage(
     runs: list[Run], scenes: list[str], workspace: Workspace, workers: Workers, options: Options
 ) -> tuple[list[Run], list[Run], dict[str, list[Run]]]:
     """The runs that have a record, those to train, and those left out, by reason."""
-    reused, wanted, heavy, elsewhere = [], [], [], []
+    reused, wanted, long, heavy, elsewhere = [], [], [], [], []
     store, usable = Store.of(workspace), not _records_are_spent(workspace)
     for run in runs:
         if usable and recorded(run, store) is not None:
@@ -130,9 +135,16 @@ def _triage(
             elsewhere.append(run)
         elif run.cost.heavy and not (options.heavy or workers.has_gpu or run.essential or run.quick):
             heavy.append(run)
+        elif options.brief and run.cost.seconds > BRIEF and not (workers.has_gpu or run.essential or run in store):
+            long.append(run)
         else:
             wanted.append(run)
-    return reused, wanted, {"heavy (add --heavy, or use a GPU)": heavy, "on other scenes (add --scenes all)": elsewhere}
+    left_out = {
+        f"over {BRIEF / 60:g} min each, {estimate(long, workers.slots)} (add --time-limit none)": long,
+        "heavy (add --heavy, or use a GPU)": heavy,
+        "on other scenes (add --scenes all)": elsewhere,
+    }
+    return reused, wanted, left_out
 
 
 def _describe(

@@ -21,6 +21,10 @@ class Store:
         committed = replace(workspace, mode="main").records
         return cls(workspace.records, committed if workspace.mode == "custom" else None)
 
+    def __contains__(self, run: Run) -> bool:
+        """Whether the folder has a file for `run`, sound or damaged."""
+        return (self.folder / f"{run.key}.npz").exists()
+
     def lock(self, run: Run) -> BaseFileLock:
         """Held by the job that is training `run`. The system releases it if that job is killed."""
         return FileLock(self.folder / ".locks" / run.key)
