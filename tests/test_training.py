@@ -95,10 +95,10 @@ def test_the_literal_reading_is_the_plain_network(small):
     assert not torch.equal(weights("skdn_ssftt", reading="leak_free", **SKDN)["head.weight"], plain["head.weight"])
 
 
-def test_shuffling_changes_nothing_at_patch_size_one(small):
-    still, moved = (
-        maps(small, "skdn_ssftt", reading="plain_shuffled", **SKDN | {"patch": 1, "shuffle": r}) for r in (0, 100)
-    )
+@pytest.mark.parametrize("backbone", ["ssftt", "dprn", "mrvit"])
+def test_shuffling_changes_nothing_at_patch_size_one(small, backbone):
+    settings = get_method(backbone).quick | SKDN | {"reading": "plain_shuffled", "patch": 1, "epochs": 12}
+    still, moved = (maps(small, f"skdn_{backbone}", **settings | {"shuffle": r}) for r in (0, 100))
     assert (still["shuffled"] == moved["shuffled"]).all() and len(np.unique(still["shuffled"])) > 2
 
 
