@@ -99,13 +99,14 @@ class Classifier(BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         check_is_fitted(self)
-        saved.save(Path(path), self.fitted_, self.origin_, self.seed)
+        options = {name: getattr(self, name) for name in saved.OPTIONS}
+        saved.save(Path(path), self.fitted_, self.origin_, self.seed, options)
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto") -> "Classifier":
         """Open what `save` wrote. No code in the file is run."""
-        fitted, origin, seed = saved.load(Path(path), Hardware.detect(device))
-        classifier = cls(fitted.method.name, seed, device=device, **fitted.method.changes)
+        fitted, origin, options = saved.load(Path(path), device)
+        classifier = cls(fitted.method.name, device=device, **options, **fitted.method.changes)
         classifier.fitted_, classifier.origin_ = fitted, origin
         return classifier
 

@@ -23,6 +23,7 @@ from hsilib.training.loop import seeded
 from hsilib.training.networks import build_network
 
 FORMAT = 1
+OPTIONS = ("tuned", "max_per_class", "tile")  # the parameters of a Classifier that bear on its results
 TRUSTED = ["sklearn.tree._tree.Tree"]  # beyond what skops trusts by itself
 
 
@@ -72,15 +73,16 @@ class Origin:
                 )
 
 
-def save(path: Path, fitted: Fitted, origin: Origin, seed: int) -> None:
+def save(path: Path, fitted: Fitted, origin: Origin, seed: int, options: dict[str, Any]) -> None:
     import skops.io
 
     method, projection = fitted.method, fitted.projection
     about = {"format": FORMAT, "method": method.name, "revision": method.revision, "settings": method.settings}
-    about |= {"seed": int(seed), "origin": {name: value for name, value in vars(origin).items() if name != "labels"}}
+    about |= {"seed": int(seed), "options": options}
+    about |= {"origin": {name: value for name, value in vars(origin).items() if name != "labels"}}
     arrays = {"classes": fitted.classes, "labels": origin.labels, **vars(projection)}
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("about.json", json.dumps(about))
+        archive.writestr("about.json", json.dumps(about, default=np.generic.item))
         if method.kind == "estimator":  # its attributes alone, so that no name of ours is part of the format
             state = {name: value for name, value in vars(fitted.model).items() if name != "config"}
             archive.writestr("estimator.skops", skops.io.dumps(state))
@@ -90,7 +92,8 @@ def save(path: Path, fitted: Fitted, origin: Origin, seed: int) -> None:
         archive.writestr("arrays.safetensors", safetensors.numpy.save(arrays))
 
 
-def load(path: Path, hardware: Hardware) -> tuple[Fitted, Origin, int]:
+def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
+    """The last of the three holds the classifier's seed and options."""
     try:
         with zipfile.ZipFile(path) as archive:
             about = json.loads(archive.read("about.json"))
@@ -102,12 +105,14 @@ def load(path: Path, hardware: Hardware) -> tuple[Fitted, Origin, int]:
             if method.revision != about["revision"]:
                 raise InputError(
                     f"{path} holds revision {about['revision']} of {method.name}, and this is revision "
-                    f"{method.revision}. Open it with the version that saved it, or a later hsilib."
+                    f"{method.revision}. Load it with the method's code of that revision, or fit it again."
                 )
             arrays = safetensors.numpy.load(archive.read("arrays.safetensors"))
             weights = np.asfortranarray(arrays["weights"])  # as they were fitted, so that sums round the same way
             projection = Projection(arrays["bands"], arrays["offset"], weights)
-            fitted = Fitted(method, arrays["classes"], projection, hardware_for(method, hardware))
+            options = {name: about["options"][name] for name in OPTIONS}
+            hardware = hardware_for(method, Hardware.detect(device, options["tuned"]))
+            fitted = Fitted(method, arrays["classes"], projection, hardware)
             model = (
                 _estimator(method, archive, about["seed"]) if method.kind == "estimator" else _network(fitted, arrays)
             )
@@ -115,7 +120,7 @@ def load(path: Path, hardware: Hardware) -> tuple[Fitted, Origin, int]:
         return (
             replace(fitted, model=model),
             Origin(arrays["labels"], **about["origin"] | {"class_names": names}),
-            about["seed"],
+            options | {"seed": about["seed"]},
         )
     except InputError:
         raise

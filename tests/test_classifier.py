@@ -93,6 +93,14 @@ def test_a_saved_classifier_gives_the_same_probabilities(small, training, tmp_pa
     assert Classifier.load(tmp_path / "model").predict_proba(cube) == pytest.approx(model.predict_proba(cube), abs=1e-6)
 
 
+def test_a_saved_classifier_keeps_its_parameters(small, training, tmp_path):
+    model = Classifier("daedn", 3, tuned=False, max_per_class=np.int64(20), tile=50, epochs=1).fit(small.cube, training)
+    model.save(tmp_path / "model")
+    loaded = Classifier.load(tmp_path / "model")
+    assert loaded.get_params() == model.get_params()
+    assert (loaded.predict_proba(small.cube) == model.predict_proba(small.cube)).all()
+
+
 @pytest.mark.parametrize("name", ["recipe", "daedn"])
 def test_classifiers_of_format_1_open(small, name):
     model = Classifier.load(ROOT / f"tests/data/{name}-format-1.model")
