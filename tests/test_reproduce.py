@@ -103,6 +103,19 @@ def test_other_modes_leave_the_committed_results_alone(tmp_path, monkeypatch, ca
     assert f"train {0 if mode == 'custom' else trained} runs" in again
 
 
+def test_fresh_training_outlasts_a_time_limit_and_a_failure(tmp_path, monkeypatch, capsys):
+    def fresh(*options):
+        return call(monkeypatch, capsys, "reproduce", "--fresh", "--jobs", 1, *options)[1]
+
+    write_notebook(tmp_path, SVMS, "1 / 0")
+    assert "trained 1 runs.\nLeft out 1 runs: past the time limit" in fresh("--time-limit", "0.8s")
+    assert "Reused 1 records and trained 1" in fresh("--time-limit", "none")
+    write_notebook(tmp_path, SVMS, TABLE)
+    assert "Reused 2 records and trained 0" in fresh()
+    assert "Reused 2 records and trained 0" in fresh("--time-limit", "0")
+    assert "train 2 runs" in fresh("--dry-run") and len(records(tmp_path / "build/fresh")) == 2
+
+
 def test_a_failing_cell_is_named_and_the_notebook_stays(tmp_path, monkeypatch, capsys):
     broken, sound = write_notebook(tmp_path, body="1 / 0"), write_notebook(tmp_path, body="1 + 1", name="11_toy_other")
     before = broken.read_bytes()

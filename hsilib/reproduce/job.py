@@ -70,7 +70,7 @@ def reproduce(options: Options) -> bool:
     own_records = options.mode in ("fresh", "quick") and not options.dry_run
     with (
         closing(open_workers(options.jobs, options.device, options.scheduler)) as workers,
-        _own_records(workspace) if own_records else nullcontext(),
+        _exclusive(workspace, "records") if own_records else nullcontext(),
     ):
         reused, wanted, left_out = _triage(runs, scenes, workspace, workers, options)
         if options.dry_run:
@@ -86,6 +86,8 @@ def reproduce(options: Options) -> bool:
             )
             print(f"Training {len(wanted)} runs, cheapest first: {estimate(wanted, workers.slots)}.{limit}", flush=True)
         store = Store.of(workspace)
+        if own_records and options.limit != 0:
+            _begin_own_records(workspace)
         progress = train_runs(wanted, store, workers, options.limit)
         left_out["past the time limit (go on with --time-limit none)"] = progress.left
         checked, agrees = spot_check(reused, store, workers) if options.limit != 0 else ("", True)
@@ -93,6 +95,9 @@ def reproduce(options: Options) -> bool:
         with _exclusive(workspace, "figures"):
             failures = progress.failed + execute_all(notebooks, workspace, options.jobs or cores())
             write_gallery(workspace)
+        # The quick profile is a test, so after a failure it starts again. Hours of --fresh are kept.
+        if own_records and not progress.left and (options.quick or not failures):
+            (workspace.build / "unfinished").unlink(missing_ok=True)
     print(f"\nReused {len(reused)} records and trained {len(progress.trained)} runs.")
     _print_left_out(left_out)
     print(*filter(None, [checked, *(f"FAILED {failure}" for failure in failures)]), sep="\n")
@@ -127,7 +132,7 @@ def _triage(
 ) -> tuple[list[Run], list[Run], dict[str, list[Run]]]:
     """The runs that have a record, those to train, and those left out, by reason."""
     reused, wanted, long, heavy, elsewhere = [], [], [], [], []
-    store, usable = Store.of(workspace), not _records_are_spent(workspace)
+    store, usable = Store.of(workspace), options.limit == 0 or not _records_are_spent(workspace)
     for run in runs:
         if usable and recorded(run, store) is not None:
             reused.append(run)
@@ -179,18 +184,14 @@ def _fetch(scenes: list[str], tolerant: bool) -> dict[str, InputError]:
 
 
 def _records_are_spent(workspace: Workspace) -> bool:
-    """`--fresh` and the quick profile keep their records only to resume a call that did not end."""
+    """`--fresh` and the quick profile keep their records only to resume a call that left work undone."""
     return workspace.mode in ("fresh", "quick") and not (workspace.build / "unfinished").exists()
 
 
-@contextmanager
-def _own_records(workspace: Workspace) -> Iterator[None]:
-    with _exclusive(workspace, "records"):
-        if _records_are_spent(workspace):
-            shutil.rmtree(workspace.records, ignore_errors=True)
-        (workspace.build / "unfinished").touch()
-        yield
-        (workspace.build / "unfinished").unlink()
+def _begin_own_records(workspace: Workspace) -> None:
+    if _records_are_spent(workspace):
+        shutil.rmtree(workspace.records, ignore_errors=True)
+    (workspace.build / "unfinished").touch()
 
 
 @contextmanager
