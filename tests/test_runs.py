@@ -39,6 +39,14 @@ def test_the_key_follows_the_resolved_settings():
     assert len({key, *(Run("indian_pines", SPLIT, "dacinet", **changes).key for changes in others)}) == 7
 
 
+def test_a_scene_that_is_edited_in_place_loses_its_records(small):
+    scene = replace(small, labels=small.labels.copy())
+    runs = [Run(scene, RandomShare(30), "svm")]
+    assert collect(runs, train=True).oa[0] == collect(runs).oa[0] > 0
+    scene.labels[:5] = 0
+    assert collect([*runs, Run(scene, RandomShare(30), "svm")]).oa.isna().all()
+
+
 def test_a_new_setting_that_is_off_keeps_the_key_and_a_new_revision_does_not():
     run = Run("indian_pines", SPLIT, "svm")
 

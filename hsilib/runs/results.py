@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hsilib.datasets import ImageFolder, Scene
 from hsilib.datasets.catalog import BUNDLED
 from hsilib.errors import InputError
 from hsilib.runs.record import Record
-from hsilib.runs.run import Run
+from hsilib.runs.run import Data, Run
 from hsilib.runs.schedule import distinct, estimate, recorded, train_runs
 from hsilib.runs.store import Store
 from hsilib.runs.workers import LocalWorkers
@@ -27,7 +29,7 @@ def collect(runs: Iterable[Run], train: bool = False, quiet: bool = False) -> pd
     """
     workspace = Workspace.current()
     store = Store.of(workspace)
-    pairs = [(run, run.reduced() if workspace.quick else run) for run in runs]
+    pairs = [(run, run.reduced() if workspace.quick else run) for run in _on_current_data(runs)]
     actual = distinct(run for _, run in pairs)
     records = {run.key: recorded(run, store) for run in actual}
     missing = [run for run in actual if records[run.key] is None]
@@ -41,6 +43,15 @@ def collect(runs: Iterable[Run], train: bool = False, quiet: bool = False) -> pd
         print(_what_is_missing(missing, len(actual)))
     rows = [_row(run, records[used.key], prediction) for run, used in pairs for prediction in run.predictions]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*COLUMNS, "run", "record"])
+
+
+def _on_current_data(runs: Iterable[Run]) -> list[Run]:
+    """A user's arrays or files may have been edited since they were hashed. A shallow copy hashes them anew."""
+    runs = list(runs)
+    copies: dict[Data, Data] = {
+        run.scene: replace(run.scene) for run in runs if isinstance(run.scene, Scene | ImageFolder)
+    }
+    return [run.on(copies[run.scene]) if run.scene in copies else run for run in runs]
 
 
 def _what_is_missing(missing: list[Run], total: int) -> str:

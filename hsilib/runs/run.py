@@ -110,6 +110,11 @@ class Run:
         shape = (WINDOW, WINDOW, self.info.shape[2]) if self.quick else self.info.shape
         return training_cost(self.method, shape, len(sizes), samples, samples if self.on_crops else sum(sizes))
 
+    def on(self, scene: Data) -> "Run":
+        """The same run on other data."""
+        flags = {"essential": self.essential, "quick": self.quick}
+        return Run(scene, self.split, self.method, self.seed, label=self.label, **flags)
+
     def reduced(self) -> "Run":
         """The quick profile's version: a small window, a few steps, and the method's narrowed settings."""
         settings = dict(self.method.quick)
