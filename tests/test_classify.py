@@ -121,6 +121,14 @@ def test_a_saved_model_maps_another_scene_and_refuses_other_bands(classify, smal
         assert status == 2 and cause in output and not (tmp_path / "c.tif").exists()
 
 
+@pytest.mark.parametrize("axes", [(2, 0, 1), (0, 2, 1)])
+def test_a_saved_model_finds_the_bands_axis_without_labels(classify, small, tmp_path, axes):
+    np.save(tmp_path / "cube.npy", small.cube.transpose(axes))
+    assert classify("--method", "svm", "--save-model", "model", cube="cube.npy")[0] == 0
+    assert classify("--model", "model", cube="cube.npy", labels=None, out="b.tif")[0] == 0
+    assert read("b.tif").shape == small.labels.shape and (read("b.tif") == read()).all()
+
+
 @pytest.mark.parametrize(
     ("arguments", "files", "cause"),
     [

@@ -14,6 +14,7 @@ from hsilib.mapping.report import hold_out_report, scores
 from hsilib.models import get_method
 from hsilib.plots.maps import label_maps
 from hsilib.reproduce.notebooks import parse_value
+from hsilib.saved import Origin
 from hsilib.training.fitting import check_method
 from hsilib.training.hardware import Hardware
 
@@ -27,9 +28,17 @@ class Inputs:
     labels_variable: str | None = None
     model: Path | None = None
 
-    def read(self, keep_bands: list[int] | None = None) -> Scene:
-        names = {"variable": self.variable, "labels_variable": self.labels_variable}
-        return read_scene(self.cube, self.labels, class_names=self.class_names, keep_bands=keep_bands, **names)
+    def read(self, like: Origin | None = None) -> Scene:
+        """`like` is a saved classifier's first scene, whose bands are wanted."""
+        return read_scene(
+            self.cube,
+            self.labels,
+            variable=self.variable,
+            labels_variable=self.labels_variable,
+            class_names=self.class_names,
+            keep_bands=like.bands if like else None,
+            bands_in_file=like.bands_in_file if like else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,7 @@ def _load(inputs: Inputs, choices: Choices) -> tuple[Classifier, Scene, str]:
     if choices.method or choices.settings:
         raise InputError("--model brings its own method and settings. Leave out --method and -p.")
     classifier = Classifier.load(inputs.model, choices.device).set_params(progress=True)
-    return classifier, inputs.read(classifier.origin_.bands), "Accuracy was not measured: no labels were given."
+    return classifier, inputs.read(classifier.origin_), "Accuracy was not measured: no labels were given."
 
 
 def _check_outputs(outputs: list[Path], inputs: Inputs, overwrite: bool) -> None:

@@ -28,6 +28,7 @@ def hold_out_report(classifier: Classifier, scene: Scene) -> str:
     return (
         f"Accuracy on a spatially disjoint hold-out. A second classifier learned from the labels in some blocks\n"
         f"of {split.side} x {split.side} pixels, and was scored on those more than {buffer} pixels away from them.\n"
+        "Blocks can cut through a field, so expect less on fields that have no labels.\n"
         "The map itself was fitted on the labels of all blocks.\n\n" + scores(scene, predicted, partition.test)
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from hsilib.datasets.readers.class_names import read_class_names
 from hsilib.datasets.readers.cube import read_cube
 from hsilib.datasets.readers.files import PathLike, choose_raster, local_file, open_file
-from hsilib.datasets.readers.labels import bands_last, label_variables, read_labels
+from hsilib.datasets.readers.labels import bands_last, label_variables, layouts, read_labels
 from hsilib.datasets.readers.mat import MatFile
 from hsilib.datasets.readers.raster import Raster, size_text
 from hsilib.datasets.scene import Scene
@@ -23,12 +23,14 @@ def read_scene(
     labels_variable: str | None = None,
     class_names: Mapping[int, str] | PathLike | None = None,
     keep_bands: Sequence[int] | None = None,
+    bands_in_file: int | None = None,
 ) -> Scene:
     """Reads and cleans an ENVI, GeoTIFF, MAT or .npy cube, with its labels if there are any.
 
     The cube is float32. Pixels without data are NaN in every band and unlabelled. Flagged, empty and constant bands
-    are dropped, unless `keep_bands` (another scene's `.bands`) says which to read. `variable` and `labels_variable`
-    name arrays in MAT files. `class_names` is a dict from id to name, or a CSV file of the two.
+    are dropped, unless `keep_bands` (another scene's `.bands`) says which to read. Without labels, `bands_in_file`
+    tells which axis of a MAT or .npy cube holds the bands. `variable` and `labels_variable` name arrays in MAT files.
+    `class_names` is a dict from id to name, or a CSV file of the two.
     """
     given_names = {} if class_names is None else read_class_names(class_names)
     with ExitStack() as stack:
@@ -54,6 +56,10 @@ def read_scene(
             ids = read_labels(label_map, raster)
             _check_classes(ids, label_map.source)
             raster = bands_last(raster, ids.shape)
+        elif bands_in_file is not None:
+            sizes = [size for size, order in layouts(raster).items() if raster.shape3[order[2]] == bands_in_file]
+            if sizes and len(raster.bands) != bands_in_file:
+                raster, ids = bands_last(raster, sizes[-1]), np.zeros(sizes[-1], np.int64)
         cube, bands, valid = read_cube(raster, keep_bands)
         wavelengths = file.wavelengths(len(raster.bands)) if isinstance(file, MatFile) else raster.wavelengths
 
