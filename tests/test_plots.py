@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import ROOT
+from matplotlib.figure import Figure
 
 from hsilib import Run, collect
 from hsilib.datasets import CropSplit, Fields, RandomShare
 from hsilib.metrics import Confusion
-from hsilib.plots import class_colours, confusion_figure, label_maps, save_table, text
+from hsilib.plots import class_colours, confusion_figure, label_maps, leave_out, save_figure, save_table, text
 from hsilib.plots.save import png
 from hsilib.plots.status import Status
 from hsilib.plots.tables import Layout, to_csv
@@ -104,3 +105,15 @@ def test_status_and_the_command_that_fills_a_gap(results):
     )
     assert status(crops).name == "stand_in" and "Stand-in" in status(crops).marks
     assert Run("indian_pines", RandomShare(5), "fgcn").label == "F-GCN (stand-in)"
+
+
+@pytest.mark.usefixtures("results")
+def test_a_figure_outlasts_the_absence_of_its_scene(tmp_path):
+    figure = Figure()
+    figure.subplots().plot([1, 2])
+    save_figure(figure, "skdn-figure-05")
+    index = (tmp_path / "figures/index.csv").read_text()
+    leave_out("skdn-figure-05", scene="pavia_university")
+    assert (tmp_path / "figures/skdn/skdn-figure-05.png").exists() and (
+        tmp_path / "figures/index.csv"
+    ).read_text() == index

@@ -111,10 +111,12 @@ def save_table(
 
 
 def leave_out(name: str, *, scene: str | None = None, photo: bool = False) -> None:
-    """Say that an item is a photograph, or needs a scene that is not on this machine."""
+    """Say that an item is a photograph, or needs a scene that is not on this machine. A figure made before stays."""
     item = _Item(name, "", None, False)
     if photo:
         item.leave_out("photo", "A photograph in the paper, which no code can make.")
+    elif item.path(".png").exists():
+        show_saved(name)
     else:
         item.leave_out("not_run", f"It needs a download. To fill: {command(item.notebook or '', [scene or 'all'])}")
 
