@@ -31,6 +31,8 @@ MISTAKES = [
     ("mean_spectra", "labels[labels > 0]", "labels", "not a class"),
     ("mean_spectra", "mean(axis=0)", "mean()", "keep the bands"),
     ("mean_spectra", "return ", "", "`return` missing"),
+    ("mean_spectra", "np.array(", "list(", "not a list"),
+    ("whiten", ", rowvar=False", "", "arrays of the shapes (600, 6)"),
     ("whiten", "argsort(-values)", "argsort(values)", "vary least"),
     ("whiten", "vectors[:, largest]", "vectors[largest].T", "columns, not rows"),
     ("whiten", "np.sqrt(values[largest])", "values[largest]", "divide by a variance"),

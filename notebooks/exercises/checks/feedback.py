@@ -1,6 +1,7 @@
 """Calling a student's function, and saying what is wrong with its result."""
 
 from collections.abc import Callable, Mapping
+from traceback import extract_tb
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def check(test: Callable[[Answer], None]) -> Callable[[Answer], None]:
                 result = answer(*arguments)
             except NotImplementedError:
                 raise NotYet("Replace the `raise` line with your code, run that cell, then run this one.") from None
+            except Exception as error:
+                raise NotYet(_crash(error, answer, [before.shape for _, before in arrays])) from error
             require(result is not None, "Your function gives None. Is a `return` missing?")
             unchanged = all(np.array_equal(as_array(now), before) for now, before in arrays)
             require(unchanged, "Your function changes an array that it was given. Work on a copy.")
@@ -35,6 +38,15 @@ def check(test: Callable[[Answer], None]) -> Callable[[Answer], None]:
         print("Correct.")
 
     return run
+
+
+def _crash(error: Exception, answer: Answer, shapes: list[tuple[int, ...]]) -> str:
+    own = [frame.line for frame in extract_tb(error.__traceback__) if frame.name == getattr(answer, "__name__", "")]
+    where = f" at `{own[-1]}`" if own and own[-1] else ""
+    given = f"\nIt was given arrays of the shapes {', '.join(map(str, shapes))}. Check yours line by line." * bool(
+        shapes
+    )
+    return f"Your function stopped{where} with {type(error).__name__}: {error}{given}"
 
 
 def as_array(value: Any) -> np.ndarray:
@@ -64,6 +76,8 @@ def require_mask(result: Any, shape: tuple[int, ...]) -> None:
 def compare(result: Any, expected: Any, hint: str, mistakes: Mapping[str, Any], tolerance: float = 1e-5) -> None:
     """`mistakes` maps a hint to the result of the mistake that it describes. Any other wrong result gets `hint`."""
     if close(result, expected, tolerance):
+        is_list = isinstance(result, list) and isinstance(expected, np.ndarray)
+        require(not is_list, "The values are right. Return them as an array, not a list.")
         return
     for diagnosis, wrong in mistakes.items():
         require(not close(result, wrong, tolerance), diagnosis)
