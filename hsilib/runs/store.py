@@ -23,7 +23,7 @@ class Store:
 
     def __contains__(self, run: Run) -> bool:
         """Whether the folder has a file for `run`, sound or damaged."""
-        return (self.folder / f"{run.key}.npz").exists()
+        return _path(self.folder, run).exists()
 
     def lock(self, run: Run) -> BaseFileLock:
         """Held by the job that is training `run`. The system releases it if that job is killed."""
@@ -34,7 +34,7 @@ class Store:
         if run.method.revision is None:
             return None
         for folder in filter(None, (self.folder, self.fallback)):
-            path = folder / f"{run.key}.npz"
+            path = _path(folder, run)
             if path.exists():
                 record = Record.from_bytes(path.read_bytes(), str(path))
                 if key_of(record.run) != run.key:
@@ -45,4 +45,8 @@ class Store:
     def save(self, run: Run, record: Record) -> None:
         """Keep the record, unless its method has no revision to tell a later edit by."""
         if run.method.revision is not None:
-            write(self.folder / f"{run.key}.npz", record.to_bytes())
+            write(_path(self.folder, run), record.to_bytes())
+
+
+def _path(folder: Path, run: Run) -> Path:
+    return folder / f"{run.key}.npz"

@@ -51,15 +51,13 @@ def read_scene(
             label_map = _given_labels(label_file, labels_variable, raster)
 
         # Labels come first: they are quick to refuse, and they may settle the order of the cube's axes.
-        ids = np.zeros(raster.shape[:2], np.int64)
         if label_map is not None:
             ids = read_labels(label_map, raster)
             _check_classes(ids, label_map.source)
             raster = bands_last(raster, ids.shape)
-        elif bands_in_file is not None:
-            sizes = [size for size, order in layouts(raster).items() if raster.shape3[order[2]] == bands_in_file]
-            if sizes and len(raster.bands) != bands_in_file:
-                raster, ids = bands_last(raster, sizes[-1]), np.zeros(sizes[-1], np.int64)
+        else:
+            raster = _with_band_count(raster, bands_in_file)
+            ids = np.zeros(raster.shape[:2], np.int64)
         cube, bands, valid = read_cube(raster, keep_bands)
         wavelengths = file.wavelengths(len(raster.bands)) if isinstance(file, MatFile) else raster.wavelengths
 
@@ -81,6 +79,12 @@ def read_scene(
         bands=tuple(bands.tolist()),
         bands_in_file=len(raster.bands),
     )
+
+
+def _with_band_count(cube: Raster, count: int | None) -> Raster:
+    """The cube with an axis of that length last. It stays as it is if it fits already, or has no such axis."""
+    sizes = [size for size, order in layouts(cube).items() if cube.shape3[order[2]] == count]
+    return bands_last(cube, sizes[-1]) if sizes and len(cube.bands) != count else cube
 
 
 def _labels_beside_cube(file: Raster | MatFile, cube: Raster, needed: bool) -> Raster | None:

@@ -43,10 +43,10 @@ def check(test: Callable[[Answer], None]) -> Callable[[Answer], None]:
 def _crash(error: Exception, answer: Answer, shapes: list[tuple[int, ...]]) -> str:
     own = [frame.line for frame in extract_tb(error.__traceback__) if frame.name == getattr(answer, "__name__", "")]
     where = f" at `{own[-1]}`" if own and own[-1] else ""
-    given = f"\nIt was given arrays of the shapes {', '.join(map(str, shapes))}. Check yours line by line." * bool(
-        shapes
-    )
-    return f"Your function stopped{where} with {type(error).__name__}: {error}{given}"
+    message = f"Your function stopped{where} with {type(error).__name__}: {error}"
+    if shapes:
+        message += f"\nIt was given arrays of the shapes {', '.join(map(str, shapes))}. Check yours line by line."
+    return message
 
 
 def as_array(value: Any) -> np.ndarray:
