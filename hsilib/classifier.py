@@ -16,7 +16,7 @@ from hsilib.datasets.tiles import TILE
 from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 from hsilib.models import get_method
-from hsilib.training.fitting import fit
+from hsilib.training.fitting import check_seed, fit
 from hsilib.training.hardware import Hardware
 
 MAX_CLASSES = 255
@@ -60,8 +60,7 @@ class Classifier(BaseEstimator):
         """Learn from the labelled pixels. Given a `Scene` alone, it uses all of that scene's labels."""
         method, values = get_method(self.method, **self.settings), _cube(cube)
         labels = _labels(cube.labels if labels is None and isinstance(cube, Scene) else labels, values)
-        if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**31:
-            raise InputError(f"The seed is {self.seed!r}. Use a whole number from 0 to {2**31 - 1}.")
+        check_seed(self.seed)
         if "components" not in self.settings:  # the method's default yields to a scene with few bands
             bands = int(varying_bands(blocks(values)).sum())
             method = method.configured(components=min(method.inputs.components, bands))

@@ -13,8 +13,18 @@ from matplotlib.figure import Figure
 
 from hsilib import Run, collect
 from hsilib.datasets import CropSplit, Fields, RandomShare
+from hsilib.files import write
 from hsilib.metrics import Confusion
-from hsilib.plots import class_colours, confusion_figure, label_maps, leave_out, save_figure, save_table, text
+from hsilib.plots import (
+    class_colours,
+    confusion_figure,
+    label_maps,
+    leave_out,
+    save_figure,
+    save_table,
+    show_saved,
+    text,
+)
 from hsilib.plots.save import png
 from hsilib.plots.status import Status
 from hsilib.plots.tables import Layout, to_csv
@@ -117,3 +127,19 @@ def test_a_figure_outlasts_the_absence_of_its_scene(tmp_path):
     assert (tmp_path / "figures/skdn/skdn-figure-05.png").exists() and (
         tmp_path / "figures/index.csv"
     ).read_text() == index
+
+
+@pytest.mark.usefixtures("results")
+def test_a_kept_figure_is_the_workspaces_own_or_else_the_committed_one(tmp_path, monkeypatch):
+    def images():
+        shown = []
+        monkeypatch.setattr("IPython.display.display", shown.append)
+        show_saved("skdn-figure-05")
+        return [item.data for item in shown if isinstance(item.data, bytes)]
+
+    monkeypatch.setenv("HSILIB_MODE", "custom")
+    assert images() == []
+    for folder in (tmp_path, tmp_path / "build/custom"):
+        content = png(Figure(), stamp=folder.name)
+        write(folder / "figures/skdn/skdn-figure-05.png", content)
+        assert images() == [content]

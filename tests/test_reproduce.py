@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import nbformat
 import psutil
@@ -107,8 +108,10 @@ def test_fresh_training_outlasts_a_time_limit_and_a_failure(tmp_path, monkeypatc
     def fresh(*options):
         return call(monkeypatch, capsys, "reproduce", "--fresh", "--jobs", 1, *options)[1]
 
+    hour_per_record = SimpleNamespace(monotonic=lambda: 3600 * len(records(tmp_path / "build/fresh")))
+    monkeypatch.setattr("hsilib.runs.schedule.time", hour_per_record)
     write_notebook(tmp_path, SVMS, "1 / 0")
-    assert "trained 1 runs.\nLeft out 1 runs: past the time limit" in fresh("--time-limit", "0.8s")
+    assert "trained 1 runs.\nLeft out 1 runs: past the time limit" in fresh("--time-limit", "30m")
     assert "Reused 1 records and trained 1" in fresh("--time-limit", "none")
     write_notebook(tmp_path, SVMS, TABLE)
     assert "Reused 2 records and trained 0" in fresh()

@@ -51,12 +51,14 @@ def show(figure: Figure, description: str = "A figure") -> None:
 
 
 def show_saved(name: str) -> None:
-    """Show a committed figure whose data is not on this machine."""
+    """Show a figure made before, whose data is not on this machine: this workspace's, or else the committed one."""
     from IPython.display import Image, display
 
-    path = _path(replace(Workspace.current(), mode="main"), name, ".png")
-    if path.exists():
+    workspace = Workspace.current()
+    paths = (_path(place, name, ".png") for place in (workspace, replace(workspace, mode="main")))
+    if path := next(filter(Path.exists, paths), None):
         display(Image(path.read_bytes(), alt=name))
+        _show_caption(name, "Saved earlier, and not drawn again.")
 
 
 def show_table(table: pd.DataFrame, across: str | None = None, title: str = "", note: str = "") -> None:
@@ -81,7 +83,7 @@ def save_figure(
     content = png(figure, f"{item.status.marks} {note} {item.status.gaps.partition(' To fill')[0]}".strip())
     item.write({".png": content}, note)
     display(Image(content, alt=item.caption))
-    _show_html(f"<p><small><b>{text.web(item.caption)}.</b> {text.web(item.status.gaps)}</small></p>")
+    _show_caption(item.caption, item.status.gaps)
 
 
 def save_table(
@@ -145,11 +147,15 @@ class _Item:
             for suffix in (".png", ".csv", ".md", ".tex"):
                 self.path(suffix).unlink(missing_ok=True)
             update_index(self.workspace, self.name, "", status, why)
-        _show_html(f"<p><small><b>{text.web(self.caption)}.</b> {text.web(why)}</small></p>")
+        _show_caption(self.caption, why)
 
 
 def _path(workspace: Workspace, name: str, suffix: str) -> Path:
     return workspace.figures / (name.split("-")[0] if "-" in name else "") / (name + suffix)
+
+
+def _show_caption(title: str, remark: str) -> None:
+    _show_html(f"<p><small><b>{text.web(title)}.</b> {text.web(remark)}</small></p>")
 
 
 def _show_html(html: str) -> None:

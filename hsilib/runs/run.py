@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Split, scene_info
@@ -13,7 +12,7 @@ from hsilib.datasets.scene import SceneInfo
 from hsilib.errors import InputError
 from hsilib.models import Method, get_method
 from hsilib.training.cost import Cost, training_cost
-from hsilib.training.fitting import check_method
+from hsilib.training.fitting import check_method, check_seed
 
 Data = str | Scene | Fields | ImageFolder
 
@@ -50,8 +49,7 @@ class Run:
         **settings: Any,
     ) -> None:
         resolved = get_method(method, **settings) if isinstance(method, str) else method.configured(**settings)
-        if not isinstance(seed, Integral) or not 0 <= seed < 2**31:
-            raise InputError(f"The seed is {seed!r}. Use a whole number from 0 to {2**31 - 1}.")
+        check_seed(seed)
         if not isinstance(split, Split):
             raise InputError(f"{split!r} is not a split. Use one from hsilib.datasets, such as RandomShare(5).")
         label = (label or resolved.title) + " (stand-in)" * (resolved.stand_in and "stand-in" not in (label or ""))

@@ -101,6 +101,11 @@ def check_method(method: Method) -> None:
         raise InputError(f"SKDN's two branches need a patch network. For {method.name}, use reading='plain_shuffled'.")
 
 
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
+        raise InputError(f"The seed is {seed!r}. Use a whole number from 0 to {2**31 - 1}.")
+
+
 def fit(
     method: Method,
     cube: np.ndarray,
