@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -29,6 +30,8 @@ class Processes:
     def __init__(self, environment: dict[str, str] | None = None) -> None:
         self.environment = WORKER_ENVIRONMENT | (environment or {})
         self.tasks: dict[Any, Future[Any]] = {}  # pool -> its latest task
+        # loky replaces a worker that has grown, and suspects a leak. Here it has only met a larger network.
+        warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Run on an idle worker, or start one."""

@@ -155,6 +155,13 @@ def test_collect_trains_nothing_unasked(tmp_path, capsys):
     assert not list(tmp_path.rglob("*.npz"))
 
 
+def test_progress_gives_the_score_on_each_scene(small, capsys):
+    run = Run(small, RandomShare(30), "skdn_nearest_label", reading="plain_shuffled", shuffle=50)
+    original, shuffled = collect([run], train=True).oa
+    assert original != shuffled
+    assert f"OA {original:.2f} (original scene) and {shuffled:.2f} (shuffled scene) in" in capsys.readouterr().out
+
+
 def test_own_networks_reach_the_workers_and_a_failure_spares_the_others(small, tmp_path, own_registry):
     class Mine(nn.Sequential):
         def __init__(self, bands, patch, classes):

@@ -103,4 +103,7 @@ def _settle(run: Run, future: Future[bytes], store: Store, progress: Progress) -
         return f"FAILED {progress.failed[-1]}"
     record = progress.trained[run.key] = Record.from_bytes(future.result())
     store.save(run, record)
-    return f"{run}: OA {record.confusion().oa:.2f} in {duration(record.seconds['train'] + record.seconds['predict'])}"
+    scores = " and ".join(
+        f"{record.confusion(name).oa:.2f}" + f" ({name} scene)" * (len(run.predictions) > 1) for name in run.predictions
+    )
+    return f"{run}: OA {scores} in {duration(record.seconds['train'] + record.seconds['predict'])}"
