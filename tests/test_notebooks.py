@@ -105,6 +105,25 @@ def test_the_readme_quotes_the_records(row):
     assert f"| {mean_of(results[results.prediction == results.prediction.iloc[-1]])} |" in readme_row(row)
 
 
+def test_the_readme_counts_the_items_and_the_claims():
+    prose = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    items = "{complete} are complete, {partial} are partial, {stand_in} use stand-in data, {not_run} are not run"
+    claims = (
+        "{holds} hold, {contradicted} are contradicted, {inconclusive} are inconclusive and {untested} are untested"
+    )
+    assert items.format_map(INDEX.status.value_counts()) in prose
+    assert claims.format_map(pd.read_csv(ROOT / "figures/claims.csv").verdict.value_counts()) in prose
+
+
+def test_what_the_readme_says_of_the_mask():
+    masked, square, whole = (
+        collect([Run("indian_pines", PerClass(50), "mstcc", seed, **settings) for seed in range(3)]).oa
+        for settings in ({}, {"mask": "none", "patch": 15}, {"mask": "none"})
+    )
+    assert (masked < whole).all()
+    assert (whole - square).mean() / (whole - masked).mean() == pytest.approx(0.5, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("row", "paper", "cell"),
     [
