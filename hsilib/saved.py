@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
@@ -101,7 +101,7 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
                 raise InputError(
                     f"{path} has format {about['format']}, and this hsilib reads up to {FORMAT}. Upgrade hsilib."
                 )
-            method = get_method(about["method"], **about["settings"])
+            method = get_method(about["method"], **_switched_off(get_method(about["method"])) | about["settings"])
             if method.revision != about["revision"]:
                 raise InputError(
                     f"{path} holds revision {about['revision']} of {method.name}, and this is revision "
@@ -137,6 +137,19 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
         raise InputError(
             f"{path} is not a whole saved classifier ({error}). Give the file that --save-model wrote."
         ) from None
+
+
+def _switched_off(method: Method) -> dict[str, Any]:
+    """Each setting's off position. A file that lacks a setting is older than it, whatever today's default is."""
+    groups = filter(None, (method.inputs, method.training, method.config, method.wrapper))
+    hints = {name: hint for group in groups for name, hint in get_type_hints(type(group)).items()}
+
+    def off(hint: Any, default: Any) -> Any:
+        if get_origin(hint) is Literal:
+            return next((choice for choice in get_args(hint) if not choice), default)
+        return None if type(None) in get_args(hint) else type(default)()
+
+    return {name: off(hints[name], default) for name, default in method.settings.items()}
 
 
 def _estimator(method: Method, archive: zipfile.ZipFile, seed: int) -> Any:

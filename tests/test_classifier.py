@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import numpy as np
@@ -105,6 +106,18 @@ def test_a_saved_classifier_keeps_its_parameters(small, training, tmp_path):
 def test_classifiers_of_format_1_open(small, name):
     model = Classifier.load(ROOT / f"tests/data/{name}-format-1.model")
     assert model.origin_.class_names == small.class_names and model.score(small.cube, small.labels) > 0.9
+
+
+def test_a_setting_that_the_file_does_not_mention_is_off(small, training, tmp_path):
+    model = Classifier("recipe", walk=False, trees=5).fit(small.cube, training)
+    model.save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
+        about = json.loads(new.read("about.json"))
+        del about["settings"]["walk"]
+        for name in new.namelist():
+            old.writestr(name, json.dumps(about) if name == "about.json" else new.read(name))
+    assert get_method("recipe").settings["walk"]
+    assert (Classifier.load(tmp_path / "old").predict_proba(small.cube) == model.predict_proba(small.cube)).all()
 
 
 def test_loading_builds_no_untrusted_object(small, training, tmp_path):
