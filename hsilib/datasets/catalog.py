@@ -24,7 +24,8 @@ def _catalog() -> dict[str, Any]:
 def _entry(name: str) -> dict[str, Any]:
     if name not in list_scenes():
         raise unknown("scene", name, list_scenes())
-    return _catalog()["scenes"][name]
+    entry = _catalog()["scenes"][name]
+    return _catalog()["scenes"].get(entry.get("lossy_copy_of"), {}) | entry
 
 
 def list_scenes() -> list[str]:
@@ -36,7 +37,7 @@ def scene_info(name: str) -> SceneInfo:
     entry = _entry(name)
     names = {class_id: class_name for class_id, class_name, _ in entry["classes"]}
     sizes = {class_id: size for class_id, _, size in entry["classes"]}
-    return SceneInfo(name, entry["title"], tuple(entry["shape"]), names, sizes)
+    return SceneInfo(name, entry["title"], tuple(entry["shape"]), names, sizes, entry.get("lossy_copy_of", ""))
 
 
 def fetch_file(name: str, download: bool = True) -> Path:
@@ -65,7 +66,10 @@ def load_scene(name: str, download: bool = True) -> Scene:
 def _read(download: bool, file: str, variable: str | None = None, member: str | None = None) -> np.ndarray:
     from hsilib.datasets.readers import read_array
 
-    path = fetch_file(file, download)
+    remote = RemoteFile(file, **_catalog()["files"][file])
+    if (array := remote.local_array(variable)) is not None:
+        return array
+    path = remote.fetch(download)
     if member is None:
         return np.squeeze(read_array(path, variable))
     with ZipFile(path) as archive, TemporaryDirectory() as folder:

@@ -17,6 +17,7 @@ class SceneInfo:
     shape: tuple[int, int, int]  # rows, columns, bands
     class_names: dict[int, str]
     class_sizes: dict[int, int]  # labelled pixels
+    lossy_copy_of: str = ""  # the benchmark scene whose place it takes in a table, where that one has no records
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,14 +40,19 @@ class SourceImage:
 
 @dataclass(frozen=True)
 class Fields:
-    """A stand-in for close-range images: each connected field of these classes counts as one image."""
+    """A stand-in for close-range images: each connected field of these classes counts as one image.
+
+    With `plots`, each field is first cut across its length into so many images, so that a class with one field can be
+    tested on other ground than it is trained on.
+    """
 
     scene: str
     classes: tuple[int, ...]
+    plots: int = 1
 
     @property
     def key(self) -> str:
-        return f"fields:{self.scene}:{','.join(map(str, self.classes))}"
+        return f"fields:{self.scene}:{','.join(map(str, self.classes))}" + f":{self.plots}" * (self.plots > 1)
 
     @property
     def info(self) -> SceneInfo:
@@ -56,7 +61,8 @@ class Fields:
             raise unknown("class", class_id, map(str, whole.class_names))
         names = {class_id: whole.class_names[class_id] for class_id in self.classes}
         sizes = {class_id: whole.class_sizes[class_id] for class_id in self.classes}
-        return SceneInfo(f"{self.scene}_fields", f"Fields of {whole.title}", whole.shape, names, sizes)
+        original = whole.lossy_copy_of and f"{whole.lossy_copy_of}_fields"
+        return SceneInfo(f"{self.scene}_fields", f"Fields of {whole.title}", whole.shape, names, sizes, original)
 
     def images(self, side: int, scene: Scene | None = None) -> list[SourceImage]:
         """The fields that have room for a crop. `scene` saves loading it."""
@@ -65,8 +71,20 @@ class Fields:
             regions, count = ndimage.label(scene.labels == class_id)
             for region in range(1, count + 1):
                 name = f"{scene.class_names[class_id]}, field {region}"
-                images.append(SourceImage(name, class_id, name, scene.cube, regions == region))
+                for number, plot in enumerate(_cut_across(regions == region, self.plots), start=1):
+                    title = name + f", plot {number}" * (self.plots > 1)
+                    images.append(SourceImage(title, class_id, title, scene.cube, plot))
         return [image for image in images if len(image.corners(side))]
+
+
+def _cut_across(mask: np.ndarray, count: int) -> list[np.ndarray]:
+    """Masks of equal area, one after another along the longest axis of `mask`."""
+    places = np.argwhere(mask)
+    centred = places - places.mean(axis=0)
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1].round(6)
+    order = np.argsort((places @ (axis * np.sign(axis[np.abs(axis).argmax()]))).round(6), kind="stable")
+    pixels = np.arange(mask.size).reshape(mask.shape)
+    return [np.isin(pixels, part) for part in np.array_split(pixels[mask][order], count)]
 
 
 @dataclass(frozen=True)
