@@ -40,7 +40,7 @@ class Processes:
             del self.tasks[pool]
         idle = (pool for pool, task in self.tasks.items() if task.done() and task.exception() is None)
         pool = next(idle, None) or loky.ProcessPoolExecutor(
-            1, initializer=_follow_parent, initargs=(os.getpid(),), env=self.environment
+            1, initializer=follow_parent, initargs=(os.getpid(),), env=self.environment
         )
         self.tasks[pool] = pool.submit(function, *arguments)
         return self.tasks[pool]
@@ -51,7 +51,7 @@ class Processes:
         self.tasks.clear()
 
 
-def _follow_parent(parent: int) -> None:
+def follow_parent(parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)

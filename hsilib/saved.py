@@ -19,8 +19,8 @@ from hsilib.files import atomic
 from hsilib.models import Method, get_method
 from hsilib.training.fitting import Fitted, hardware_for
 from hsilib.training.hardware import Hardware
-from hsilib.training.loop import seeded
 from hsilib.training.networks import build_network
+from hsilib.training.seeding import seeded
 
 FORMAT = 1
 OPTIONS = ("tuned", "max_per_class", "tile")  # the parameters of a Classifier that bear on its results

@@ -1,3 +1,5 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,26 +12,118 @@ from hsilib import InputError, Run
 from hsilib.datasets import Masks, RandomShare
 from hsilib.models import Training, get_method, list_methods
 from hsilib.runs.execute import execute
+from hsilib.training.batches import Batches, batch_sizes, hold_back, turn_each
 from hsilib.training.hardware import Hardware
-from hsilib.training.loop import Batches, batch_sizes, cross_entropy, train
+from hsilib.training.loop import History, Objective, cross_entropy, train
+from hsilib.training.seeding import seeded, turn_given_up
 
 
-def test_the_loop_equals_a_loop_written_out():
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({"decay_every": 2, "decay_factor": 0.5}, (0.1, 0.1, 0.05, 0.05, 0.025)),
+        ({"schedule": "cosine", "optimiser": "adamw", "label_smoothing": 0.3}, (0.1, 0.075, 0.025)),
+    ],
+)
+def test_the_loop_equals_a_loop_written_out(settings, rates):
     torch.manual_seed(0)
     x, y, ours = torch.randn(12, 5), torch.arange(12) % 3, nn.Linear(5, 3)
     theirs = deepcopy(ours)
-    recipe = Training(epochs=5, batch=12, lr=0.1, weight_decay=0.01, decay_every=2, decay_factor=0.5)
-    batches = Batches(lambda samples: x[samples], torch.arange(12), y, recipe, seed=0)
-    history = train(ours, lambda: cross_entropy(ours, *next(batches)), 1, recipe, Hardware())
-    optimiser, losses = torch.optim.Adam(theirs.parameters(), weight_decay=0.01), []
-    for rate in (0.1, 0.1, 0.05, 0.05, 0.025):
+    recipe = Training(epochs=len(rates), batch=12, lr=0.1, weight_decay=0.2, **settings)
+    objective = Objective(1, tuple, lambda: cross_entropy(ours(x), y, recipe.label_smoothing))
+    history = train(ours, objective, recipe, Hardware())
+    decoupled, losses = recipe.optimiser == "adamw", []
+    optimiser = torch.optim.Adam(theirs.parameters(), weight_decay=0 if decoupled else 0.2)
+    targets = torch.eye(3)[y] * (1 - recipe.label_smoothing) + recipe.label_smoothing / 3
+    for rate in rates:
         optimiser.param_groups[0]["lr"] = rate
         optimiser.zero_grad()
-        losses.append(-theirs(x).log_softmax(dim=1)[range(12), y].mean())
+        losses.append(-(theirs(x).log_softmax(dim=1) * targets).sum(dim=1).mean())
         losses[-1].backward()
+        for weight in theirs.parameters():
+            weight.data *= 1 - rate * 0.2 * decoupled
         optimiser.step()
     torch.testing.assert_close(ours.weight, theirs.weight)
     assert history.loss == pytest.approx([loss.item() for loss in losses], rel=1e-5)
+
+
+@pytest.mark.parametrize(("patience", "epochs"), [(0, 6), (2, 4), (3, 6)])
+def test_the_best_epoch_is_kept_and_patience_runs_out(patience, epochs):
+    network, y, seen = nn.Linear(1, 2), torch.tensor([0, 0, 0, 0]), []
+    right = iter([1, 3, 2, 1, 4, 2])
+
+    def validate():
+        seen.append(network.bias.clone())
+        return cross_entropy(torch.eye(2)[(torch.arange(4) >= next(right)).long()], y)
+
+    objective = Objective(1, tuple, lambda: cross_entropy(network(torch.ones(4, 1)), y), validate)
+    history = train(network, objective, Training(epochs=6, validation=10, patience=patience), Hardware())
+    assert history.validation_accuracy == [25, 75, 50, 25, 100, 50][:epochs]
+    assert torch.equal(network.bias, seen[1 if epochs == 4 else 4]) and not torch.equal(network.bias, seen[-1])
+    assert History(validation_loss=[0.3, 0.2, 0.1], validation_accuracy=[90, 90, 80]).epochs_since_best == 1
+
+
+def test_flips_give_each_patch_one_of_the_eight_symmetries():
+    patch = torch.arange(18.0).view(1, 2, 3, 3)
+    expected = [torch.rot90(side, turns, (2, 3)) for side in (patch, patch.flip(2)) for turns in range(4)]
+    assert torch.equal(turn_each(patch.expand(8, -1, -1, -1), torch.arange(8)), torch.cat(expected))
+    batches = Batches(lambda n: patch.expand(len(n), -1, -1, -1), *[torch.arange(64)] * 2, Training(flips=True), 0)
+    assert len(torch.cat([batches(next(batches))[0] for _ in range(2)]).unique(dim=0)) == 8
+
+
+def test_validation_pixels_come_from_the_training_pixels():
+    known = np.repeat([0, 1, 2, 3], [5, 40, 20, 1])
+    kept, held = hold_back(known, 10, seed=0)
+    assert (kept + held == known).all() and np.bincount(held, minlength=4)[1:].tolist() == [4, 2, 0]
+    with pytest.raises(InputError, match="larger percentage"):
+        hold_back(known, 1, seed=0)
+
+
+@pytest.mark.parametrize("name", ["ssftt", "skdn_ssftt", "cegcn", "fgcn"])
+def test_every_kind_of_network_takes_the_training_aids(small, name):
+    size = {"epochs": 3, "components": 8} | ({"patch": 5, "batch": 16} if "ssftt" in name else {})
+    aids = {"optimiser": "adamw", "schedule": "cosine", "label_smoothing": 0.1, "validation": 20, "patience": 5}
+    still, turned = (
+        execute(Run(small, RandomShare(30), name, flips=flips, **size, **aids))[0].history for flips in (False, True)
+    )
+    assert len(turned["validation_accuracy"]) == len(turned["validation_loss"]) == 3 and still != turned
+
+
+def test_runs_that_take_turns_in_one_process_keep_their_own_random_streams():
+    barrier = threading.Barrier(2, timeout=20)
+
+    def numbers(seed, wait=barrier.wait):
+        with seeded(seed):
+            first = torch.rand(1).item()
+            with turn_given_up():
+                wait()
+            return first, torch.rand(1).item()
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(numbers, (1, 2))) == [numbers(seed, int) for seed in (1, 2)]
+    assert list(numbers(1, int)) == torch.rand(2, generator=torch.Generator().manual_seed(1)).tolist()
+
+
+def test_a_gpu_that_does_not_work_is_named_and_left_alone(small, monkeypatch):
+    if torch.cuda.is_available():
+        pytest.skip("this GPU works")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    with pytest.warns(UserWarning, match="cuda:0 does not work with this torch"):
+        assert execute(Run(small, RandomShare(30), "svm"))[0].environment["device"] == "cpu"
+    with pytest.raises(InputError, match="Update its driver"):
+        Hardware.detect("cuda")
+
+
+def test_skipping_idle_passes_keeps_the_released_readings_result(small, monkeypatch):
+    monkeypatch.setattr(nn.Dropout, "forward", lambda self, x: x)  # the skipped passes draw from its stream
+    settings = {"components": 4, "patch": 5, "batch": 16, "epochs": 6, "reading": "released"}
+    whole, brief = (
+        execute(Run(small, RandomShare(30), "skdn_ssftt", skip_idle=skip, **settings))[1].model.state_dict()
+        for skip in (False, True)
+    )
+    counters = [name for name in whole if name.endswith("num_batches_tracked")]
+    assert all(brief.pop(name) < whole.pop(name) for name in counters) and counters
+    torch.testing.assert_close(brief, whole)
 
 
 def test_batches():
@@ -37,7 +131,7 @@ def test_batches():
     assert batch_sizes(65, Training()) == batch_sizes(70, Training(drop_last=True)) == [32, 32]
     assert batch_sizes(9, Training(drop_last=True)) == [9]
     batches = Batches(lambda samples: samples, torch.arange(70), torch.arange(70), Training(), seed=0)
-    first, second = (torch.cat([next(batches)[0] for _ in range(3)]).tolist() for _ in range(2))
+    first, second = (torch.cat([batches(next(batches))[0] for _ in range(3)]).tolist() for _ in range(2))
     assert sorted(first) == sorted(second) == list(range(70)) and first != second
 
 

@@ -51,8 +51,7 @@ class Tuned:
             train_skdn(method, lambda: self.network, view, np.zeros_like(view.known), 0, self.hardware)
             return
         patches = networks.cut(view.image, method.inputs, self.hardware)
-        batches = networks.make_batches(method, patches, np.flatnonzero(view.known), view.known, 0, self.hardware)
-        networks.train_on_batches(method, self.network, batches, self.hardware)
+        networks.train_on_samples(method, self.network, patches, view.known, 0, self.hardware)
 
     def strips(self, first: int, last: int) -> Any:
         """The work of predicting these rows, as things to give to `predict`."""

@@ -32,17 +32,21 @@ HEAD_WIDTH = 16
 class Config:
     mask: Literal["rectangle", "cross", "none"] = "rectangle"  # the box that the four arms span, or the arms alone
     ccb: bool = True
+    outside: float = 0.0  # the weight of the pixels outside the mask: 0 blanks them, and 1 leaves them as they are
+    training_only: bool = False  # predict without the mask
+    pool_centre: bool = False  # the mask changes only the centre, into the weighted mean of the pixels that it keeps
+    widening: int = 0  # each stage has this many times its width added
 
 
 class InputMask(nn.Module):
-    """A weight for every pixel of a patch: zero outside the region that resembles the centre."""
+    """A weight for every pixel of a patch: a softmax in the region that resembles the centre, and `outside` beyond."""
 
-    def __init__(self, bands: int, shape: str) -> None:
+    def __init__(self, bands: int, shape: str, outside: float = 0.0) -> None:
         super().__init__()
         self.theta = nn.Linear(bands, 1, bias=False)  # the paper's two 1 x 1 convolutions
         self.eta = nn.Linear(bands, 1, bias=False)
         self.eta.load_state_dict(self.theta.state_dict())  # the centre starts as its own best match
-        self.shape = shape
+        self.shape, self.outside = shape, outside
 
     def scores(self, x: Tensor) -> Tensor:
         # s_j = -(theta(x_centre) - eta(x_j))^2, the logarithm of a Gaussian kernel      (N, C, P, P) -> (N, P, P)
@@ -69,7 +73,15 @@ class InputMask(nn.Module):
         kept = self.region(scores).flatten(1)
         # Eq. 1: a softmax over the kept pixels, times their number so that the mean weight is 1
         weights = scores.flatten(1).masked_fill(~kept, -torch.inf).softmax(dim=1) * kept.sum(dim=1, keepdim=True)
-        return weights.view_as(scores)
+        return weights.where(kept, self.outside).view_as(scores)
+
+
+def with_pooled_centre(x: Tensor, weights: Tensor) -> Tensor:
+    """The patches, each with its centre replaced by the weighted mean of its spectra."""
+    spectra, weights = x.permute(0, 2, 3, 1).flatten(1, 2), weights.flatten(1)[:, None]  # (N, P*P, C), (N, 1, P*P)
+    mean = (weights / weights.sum(dim=2, keepdim=True)).to(x.dtype) @ spectra
+    before, _, after = spectra.split([spectra.shape[1] // 2, 1, spectra.shape[1] // 2], dim=1)
+    return torch.cat([before, mean.to(x.dtype), after], dim=1).unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
 
 
 class PatchEmbedding(nn.Module):
@@ -130,20 +142,28 @@ class MSTCC(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:
         super().__init__()
         at_least(3, patch=patch)
-        self.embedding = PatchEmbedding(bands, 32, stride=3, padding=0)  # 9 x 9 tokens for P = 27
-        self.positions = nn.Parameter(torch.zeros(patch // 3, patch // 3, 32))
+        self.config = config
+        a, b, c = (width * (1 + config.widening) for width in (32, 48, 64))
+        self.embedding = PatchEmbedding(bands, a, stride=3, padding=0)  # 9 x 9 tokens for P = 27
+        self.positions = nn.Parameter(torch.zeros(patch // 3, patch // 3, a))
         self.stages = nn.Sequential(
-            Block(32, ccb=False),
-            *(PatchEmbedding(32, 48, stride=2, padding=1), Block(48, ccb=False)),  # 5 x 5
-            *(PatchEmbedding(48, 64, stride=2, padding=1), Block(64, ccb=False)),  # 3 x 3
-            *(PatchEmbedding(64, 64, stride=1, padding=1), Block(64, ccb=config.ccb)),  # 3 x 3
+            Block(a, ccb=False),
+            *(PatchEmbedding(a, b, stride=2, padding=1), Block(b, ccb=False)),  # 5 x 5
+            *(PatchEmbedding(b, c, stride=2, padding=1), Block(c, ccb=False)),  # 3 x 3
+            *(PatchEmbedding(c, c, stride=1, padding=1), Block(c, ccb=config.ccb)),  # 3 x 3
         )
-        self.norm = nn.LayerNorm(64)
-        self.head = nn.Linear(64, classes)
+        self.norm = nn.LayerNorm(c)
+        self.head = nn.Linear(c, classes)
         # Built last, so that with one seed all four ablations start from the same backbone.
-        self.mask = None if config.mask == "none" else InputMask(bands, config.mask)
+        outside = 0.0 if config.pool_centre else config.outside
+        self.mask = None if config.mask == "none" else InputMask(bands, config.mask, outside)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.embedding(x, None if self.mask is None else self.mask(x))  # (N, 32, P/3, P/3)
-        x = self.stages(x + self.positions.permute(2, 0, 1).to(x.dtype))  # (N, 64, 3, 3)
+        if self.mask is None or (self.config.training_only and not self.training):
+            x = self.embedding(x)  # (N, D, P/3, P/3)
+        elif self.config.pool_centre:
+            x = self.embedding(with_pooled_centre(x, self.mask(x)))
+        else:
+            x = self.embedding(x, self.mask(x))
+        x = self.stages(x + self.positions.permute(2, 0, 1).to(x.dtype))  # (N, D, 3, 3)
         return self.head(self.norm(x.permute(0, 2, 3, 1)).mean(dim=(1, 2)))

@@ -85,6 +85,11 @@ class Method:
     def built_in(self) -> bool:
         return _built_in(self.factory)
 
+    @property
+    def static(self) -> bool:
+        """Whether its forward pass is known to do the same operations on every batch, so that a GPU may replay it."""
+        return self.built_in
+
     def configured(self, **settings: Any) -> "Method":
         """The same method with some settings changed."""
         for name in settings.keys() - self.settings.keys():

@@ -30,17 +30,22 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Training:
-    """A network's training recipe. The last epoch is always the one that is scored."""
+    """A network's training recipe. Without `validation`, the last epoch is the one that is scored."""
 
     epochs: int = 100
     batch: int = 32
     lr: float = 1e-3
-    optimiser: Literal["adam", "sgd", "nesterov"] = "adam"
+    optimiser: Literal["adam", "adamw", "sgd", "nesterov"] = "adam"
     momentum: float = 0.0  # for the two kinds of SGD
     weight_decay: float = 0.0
     decay_every: int = 0  # every this many epochs, multiply the rate ...
     decay_factor: float = 0.0  # ... by this
     drop_last: bool = False  # leave out an epoch's incomplete batch
+    schedule: Literal["cosine", None] = None  # lower the rate to 0 along half a cosine, in place of any decay in steps
+    flips: bool = False  # show each sample flipped and turned by quarters, at random
+    label_smoothing: float = 0.0  # the share of each target that is spread over all the classes
+    validation: float = 0.0  # percentage of the training samples to hold back; the epoch that is best on them is kept
+    patience: int = 0  # stop after this many epochs without a better one
 
     def __post_init__(self) -> None:
         at_least(1, epochs=self.epochs)
@@ -51,6 +56,12 @@ class Training:
             raise InputError("decay_every needs a decay_factor. Give one, such as 0.9.")
         if self.optimiser == "nesterov" and not self.momentum:
             raise InputError("The nesterov optimiser needs a momentum. Give one, such as 0.9.")
+        if self.label_smoothing >= 1:
+            raise InputError(f"label_smoothing is {self.label_smoothing:g}. Give a share below 1, such as 0.1.")
+        if self.validation >= 100:
+            raise InputError(f"validation is {self.validation:g}. Give a percentage below 100, such as 10.")
+        if self.patience and not self.validation:
+            raise InputError("patience needs samples to validate on. Give a percentage too, such as validation=10.")
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,7 @@ def override(group: T, settings: dict[str, Any]) -> T:
 def _checked(name: str, value: Any, hint: Any) -> Any:
     """`value` as the plain type `hint`, so that 1, 1.0 and numpy's 1 all give one hash."""
     if get_origin(hint) is Literal:
+        value = None if value in ("none", "None") and None in get_args(hint) else value  # as typed in a command
         if value not in get_args(hint):
             raise InputError(f"{name} cannot be {value!r}. Choose from: {', '.join(map(str, get_args(hint)))}.")
         return value

@@ -32,6 +32,7 @@ class Config:
         "leak_free"
     )
     shuffle: float = 20.0  # percentage of the pixels that change places
+    skip_idle: bool = False  # `released` without the forward passes that reach neither a gradient nor the result
 
     def __post_init__(self) -> None:
         if self.shuffle > 100:

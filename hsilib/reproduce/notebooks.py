@@ -103,7 +103,7 @@ def parse_value(name: str, text: str, default: Any) -> Any:
             raise InputError(f"The parameter {name} cannot be empty. Give a list such as {default}.")
         example = "" if not default or isinstance(default[0], str) else 0.5  # a list of numbers may mix both kinds
         return [parse_value(name, item, example) for item in items]
-    if isinstance(default, str):  # notebooks run in their own folder, so a path has to be made absolute
+    if isinstance(default, str | None):  # notebooks run in their own folder, so a path has to be made absolute
         return str(Path(text).expanduser().resolve()) if text and name.endswith(("_dir", "_file")) else text
     try:
         value = ast.literal_eval(text.strip().capitalize())

@@ -23,7 +23,7 @@ from hsilib.training.crops import fit_crops, predict_crops
 from hsilib.training.fitting import Fitted, fit
 from hsilib.training.hardware import Hardware
 
-_benchmark = lru_cache(maxsize=1)(load_scene)
+_benchmark = lru_cache(maxsize=2)(load_scene)
 
 
 def execute(run: Run, hardware: Hardware | None = None, scene: Scene | None = None) -> tuple[Record, Fitted]:
@@ -99,7 +99,7 @@ def _record(
         test = tests[name] & (predicted > 0)  # a pixel without data has no prediction
         predictions[name] = Prediction(predicted, test, Confusion.of(labels[test], predicted[test], list(names)))
     history = asdict(fitted.history) if fitted.history else {}
-    history = {name: [float(f"{value:.5g}") for value in values] for name, values in history.items()}
+    history = {name: [float(f"{value:.5g}") for value in values] for name, values in history.items() if values}
     environment = fitted.hardware.describe() | _software()
     return Record(run.describe(), names, labels, trained_on, predictions, history, seconds, environment)
 

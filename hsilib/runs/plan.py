@@ -33,8 +33,8 @@ def _run(entry: dict[str, Any]) -> Run:
     if "folder" in entry:
         scene = ImageFolder(entry["folder"])
     elif entry["scene"].startswith("fields:"):
-        _, name, classes = entry["scene"].split(":")
-        scene = Fields(name, tuple(map(int, classes.split(","))))
+        _, name, classes, *plots = entry["scene"].split(":")
+        scene = Fields(name, tuple(map(int, classes.split(","))), *map(int, plots))
     split = Split.from_description(entry["split"])
     run = Run(
         scene, split, entry["method"], entry["seed"], label=entry["label"], quick=entry["quick"], **entry["settings"]

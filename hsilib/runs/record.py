@@ -14,7 +14,7 @@ from hsilib.datasets.disjoint import distance_to
 from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamagedRecordError(InputError):
@@ -72,9 +72,9 @@ class Record:
         }
         if self.places is not None:
             arrays["places"] = self.places.astype(np.int32)
-        for name, prediction in self.predictions.items():
-            arrays[f"{name}.labels"] = prediction.labels.astype(small)
-            arrays[f"{name}.test"] = prediction.test
+        for name, prediction in self.predictions.items():  # as differences, which are mostly 0
+            arrays[f"{name}.labels"] = prediction.labels.astype(small) ^ arrays["labels"]
+            arrays[f"{name}.test"] = prediction.test ^ _untrained(arrays)
             arrays[f"{name}.confusion"] = prediction.confusion.counts
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **arrays)
@@ -94,6 +94,9 @@ class Record:
     @classmethod
     def _from_arrays(cls, about: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Record":
         names = {int(class_id): name for class_id, name in about["class_names"].items()}
+        for name in about["predictions"] if about["format"] >= 2 else ():
+            arrays[f"{name}.labels"] = arrays[f"{name}.labels"] ^ arrays["labels"]
+            arrays[f"{name}.test"] = arrays[f"{name}.test"] ^ _untrained(arrays)
         predictions = {
             name: Prediction(
                 arrays[f"{name}.labels"],
@@ -113,3 +116,7 @@ class Record:
             about["environment"],
             arrays.get("places"),
         )
+
+
+def _untrained(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    return (arrays["labels"] > 0) & ~arrays["trained_on"]

@@ -14,9 +14,11 @@ from hsilib.models import get_method, list_methods, skdn
 from hsilib.processes import Processes, cores
 from hsilib.runs.execute import execute
 from hsilib.runs.run import Run
+from hsilib.runs.shared_gpu import SharedGpu
 from hsilib.training.hardware import Hardware
 
-RUNS_PER_GPU = 4  # one of these small networks cannot keep a GPU busy
+RUNS_PER_PROCESS = 6  # on a GPU, which one of these small networks cannot keep busy
+PROCESSES_PER_GPU = 3
 
 
 class Workers(Protocol):
@@ -40,14 +42,20 @@ class LocalWorkers:
     def __init__(self, jobs: int | None = None, device: str = "auto") -> None:
         self.device = Hardware.detect(device).device
         self.has_gpu = self.device != "cpu"
-        self.slots = jobs or min(cores(), RUNS_PER_GPU if self.has_gpu else cores())
+        self.slots = jobs or (min(cores(), PROCESSES_PER_GPU * RUNS_PER_PROCESS) if self.has_gpu else cores())
         self.processes = Processes()
+        self.shared = [SharedGpu(self.device, RUNS_PER_PROCESS) for _ in range(-(-self.slots // RUNS_PER_PROCESS))]
 
     def submit(self, run: Run) -> Future[bytes]:
-        return self.processes.submit(_work, cloudpickle.dumps(run), self.device)
+        """Only steps that are replayed leave their process free for other runs."""
+        shares = self.has_gpu and run.method.kind == "patch" and run.method.static
+        place = min(self.shared, key=lambda process: process.busy) if shares else self.processes
+        return place.submit(_work, cloudpickle.dumps(run), self.device if run.method.training else "cpu")
 
     def close(self) -> None:
         self.processes.close()
+        for process in self.shared:
+            process.close()
 
 
 class ClusterWorkers:

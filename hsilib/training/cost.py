@@ -7,7 +7,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from hsilib.models import Method
-from hsilib.training.loop import batch_sizes, seeded
+from hsilib.training.batches import batch_sizes
+from hsilib.training.seeding import seeded
 
 HEAVY = 3e13  # multiply-adds, forward and backward, above which a run is left to a GPU
 
@@ -63,9 +64,8 @@ def training_cost(method: Method, shape: tuple[int, int, int], classes: int, sam
     size, batches = network_size(method, shape[2], classes), batch_sizes(samples, method.training)
     passes = 3.0  # a backward pass costs two forward ones
     if method.wrapper:
-        passes = {"literal": 6, "leak_free": 6, "equal_budget": 6, "released": 5 + len(batches)}.get(
-            method.wrapper.reading, 3
-        )
+        idle = 0 if method.wrapper.skip_idle else len(batches) - 1
+        passes = {"literal": 6, "leak_free": 6, "equal_budget": 6, "released": 6 + idle}.get(method.wrapper.reading, 3)
     work = size.multiply_adds * passes * sum(batches) * method.training.epochs
     overhead = SECONDS_PER_LAYER_AND_STEP * size.layers * passes / 3 * len(batches) * method.training.epochs
     return Cost(work, 1 + overhead + (work + predicted * size.multiply_adds) / MULTIPLY_ADDS_PER_SECOND)

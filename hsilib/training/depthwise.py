@@ -36,7 +36,10 @@ class TiledEmbedding(PatchEmbedding):
         layers: Any = self.pointwise
         pointwise, norm, activation = layers
         kernel = pointwise.weight * self.depthwise.weight.transpose(0, 1)  # (D, C, 3, 3)
-        y = _whole_windows(x, kernel) if weights is None else _weighted_windows(x, weights, kernel)
+        if weights is None or x.is_cuda:  # counting the windows would make a GPU wait
+            y = _whole_windows(x if weights is None else x * weights[:, None].to(x.dtype), kernel)
+        else:
+            y = _weighted_windows(x, weights, kernel)
         if pointwise.bias is not None:  # the batch norm was folded in
             y = y + pointwise.bias[:, None, None].to(y.dtype)
         return activation(norm(y))

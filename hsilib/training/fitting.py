@@ -16,7 +16,8 @@ from hsilib.errors import InputError
 from hsilib.models import Method, View
 from hsilib.training import networks
 from hsilib.training.hardware import Hardware
-from hsilib.training.loop import History, seeded
+from hsilib.training.loop import History
+from hsilib.training.seeding import seeded
 from hsilib.training.two_scenes import train_skdn
 
 
@@ -52,10 +53,13 @@ class Fitted:
         for part, view in self.views(cube, known, wanted, tile, "Predicting" if progress else None):
             if self.method.kind == "estimator":
                 yield part, view.wanted, self.model.predict_proba(view)
-            elif self.method.kind == "graph":
-                yield part, view.wanted, networks.predict_graph(self.model, view, self.hardware)
-            else:
-                yield part, view.wanted, networks.predict_patches(self.method, self.model, view, self.hardware)
+                continue
+            with self.hardware.in_use():
+                if self.method.kind == "graph":
+                    probabilities = networks.predict_graph(self.model, view, self.hardware)
+                else:
+                    probabilities = networks.predict_patches(self.method, self.model, view, self.hardware)
+            yield part, view.wanted, probabilities
 
     def views(
         self, cube: np.ndarray, known: np.ndarray | None, wanted: np.ndarray | None, side: int, progress: str | None
@@ -90,7 +94,9 @@ class _TrainingViews:
 
 
 def hardware_for(method: Method, hardware: Hardware) -> Hardware:
-    """Only patch networks use bfloat16."""
+    """Only networks use a GPU, and only patch networks use bfloat16."""
+    if method.training is None:
+        return Hardware(tuned=hardware.tuned)
     return replace(hardware, bfloat16=hardware.bfloat16 and method.kind == "patch")
 
 
@@ -136,21 +142,23 @@ def fit(
     if method.wrapper and method.kind != "patch" and method.wrapper.reading != "plain_original":
         shuffle = Shuffle(labels.shape, method.wrapper.shuffle, seed)
         cube, labels = shuffle(cube), shuffle(np.maximum(labels, second))
-    with seeded(seed):
-        if method.kind == "estimator":
+    if method.kind == "estimator":
+        with seeded(seed):
             model = method.build(seed)
             model.fit(_TrainingViews(fitted, cube, labels, progress))
-            return replace(fitted, model=model)
+        return replace(fitted, model=model)
 
-        image, valid = projection(cube)
-        view = View(image, valid, fitted.numbered(labels) * valid, (labels > 0) & valid)
-        build = partial(networks.build_network, method, projection.size, len(classes), fitted.hardware)
+    image, valid = projection(cube)
+    view = View(image, valid, fitted.numbered(labels) * valid, (labels > 0) & valid)
+    build = partial(networks.build_network, method, projection.size, len(classes), fitted.hardware)
+    with hardware.in_use(), seeded(seed, hardware.device):
         if method.kind == "graph":
             model = build()
-            return replace(fitted, model=model, history=networks.train_on_graph(method, model, view, fitted.hardware))
+            history = networks.train_on_graph(method, model, view, seed, fitted.hardware)
+            return replace(fitted, model=model, history=history)
         if method.wrapper:
             model, twin, history = train_skdn(method, build, view, fitted.numbered(second) * valid, seed, hardware)
             return replace(fitted, model=model, history=history, twin=twin)
         model, patches = build(), networks.cut(image, inputs, hardware)
-        batches = networks.make_batches(method, patches, np.flatnonzero(view.wanted), view.known, seed, hardware)
-        return replace(fitted, model=model, history=networks.train_on_batches(method, model, batches, hardware))
+        history = networks.train_on_samples(method, model, patches, view.known, seed, hardware)
+        return replace(fitted, model=model, history=history)

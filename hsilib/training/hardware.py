@@ -1,13 +1,18 @@
 """Where to train and in what precision. None of it changes a run's identity."""
 
 import platform
-from contextlib import AbstractContextManager
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 
 from hsilib.errors import InputError
+from hsilib.training.seeding import repeatable
 
 
 @dataclass(frozen=True)
@@ -19,24 +24,40 @@ class Hardware:
     @classmethod
     def detect(cls, device: str = "auto", tuned: bool = True) -> "Hardware":
         """The fastest setup on `device`. `tuned=False` gives plain layers in float32."""
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        choices = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-        if (device if device != "cuda" else "cuda:0") not in choices:
-            raise InputError(f"There is no device {device!r} here. Choose from: auto, {', '.join(choices)}.")
+        device = _working_gpu() if device == "auto" else device
         if device == "cpu":  # emulated bfloat16 is slower than float32, so ask for the instructions themselves
             native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-            native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        else:
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return cls(device, tuned and native, tuned)
+            return cls(device, tuned and native and torch.ops.mkldnn._is_mkldnn_bf16_supported(), tuned)
+        if (device if device != "cuda" else "cuda:0") not in _gpus():
+            choices = ", ".join(["auto", "cpu", *_gpus()])
+            raise InputError(f"There is no device {device!r} here. Choose from: {choices}.")
+        if fault := _fault(device):
+            raise InputError(f"{fault} Or use the device cpu.")
+        return cls(device, tuned and torch.cuda.get_device_capability(device) >= (8, 0), tuned)
 
     @property
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bfloat16 else torch.float32
 
+    @property
+    def replays(self) -> bool:
+        """Whether training steps may be replayed as CUDA graphs."""
+        return self.tuned and self.device != "cpu"
+
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self.bfloat16)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """On a GPU, work repeatably and in this thread's own stream, so that other threads' kernels run alongside."""
+        if self.device == "cpu":
+            yield
+            return
+        stream = _stream(threading.get_ident(), self.device)
+        stream.wait_stream(torch.cuda.current_stream(self.device))
+        with repeatable(self.device), torch.cuda.device(stream.device), torch.cuda.stream(stream):
+            yield
+        stream.synchronize()
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -50,3 +71,34 @@ class Hardware:
 
 def processor_name() -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
+
+
+@cache
+def _stream(thread: int, device: str) -> Any:
+    return torch.cuda.Stream(device)
+
+
+def _gpus() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
+def _working_gpu() -> str:
+    """The first GPU on which torch works, or else the processor."""
+    for device in _gpus():
+        if not (fault := _fault(device)):
+            return device
+        warnings.warn(f"{fault} It is not used.", stacklevel=1)
+    return "cpu"
+
+
+@cache
+def _fault(device: str) -> str:
+    """Why a GPU that torch lists cannot be used: its driver may be too old, or torch may have no kernels for it."""
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().splitlines()[0]
+        return (
+            f"The GPU {device} does not work with this torch ({cause}). Update its driver, or install a torch for it."
+        )
+    return ""

@@ -1,19 +1,21 @@
-"""The one training loop. A method changes what it learns from by bringing its own step."""
+"""The one training loop. A method changes what it learns from by bringing its own `Objective`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
+from math import cos, pi
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.optim import SGD, Adam, AdamW, Optimizer
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, StepLR
 
 from hsilib.errors import InputError
 from hsilib.models import Training
 from hsilib.training.hardware import Hardware
-
-Source = Callable[[Tensor], Tensor]  # sample numbers -> a batch of inputs
+from hsilib.training.replay import replayed
 
 
 class Outcome(NamedTuple):
@@ -22,95 +24,99 @@ class Outcome(NamedTuple):
     targets: Tensor
 
 
+@dataclass(frozen=True)
+class Objective:
+    """What a network learns from. Drawing a batch is kept apart from computing on it, so a GPU can replay a step."""
+
+    steps: int  # in an epoch
+    draw: Callable[[], tuple[Tensor, ...]]  # the next step's random choices, such as its sample numbers
+    outcome: Callable[..., Outcome]  # of the network, given those choices
+    validate: Callable[[], Outcome] | None = None  # on the samples that are held back
+    static: bool = False  # `outcome` does the same operations on every draw of one shape
+
+
 @dataclass
 class History:
-    """Per epoch, over its training batches: the mean loss, and the accuracy in percent."""
+    """Per epoch, the mean loss and the accuracy in percent: over its training batches, and on held-back samples."""
 
     loss: list[float] = field(default_factory=list)
     accuracy: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    validation_accuracy: list[float] = field(default_factory=list)
+
+    @property
+    def epochs_since_best(self) -> int:
+        """The best epoch has the highest validation accuracy, and among equals the lowest validation loss."""
+        merits = [(right, -loss) for right, loss in zip(self.validation_accuracy, self.validation_loss, strict=True)]
+        return len(merits) - 1 - merits.index(max(merits))
 
 
-def batch_sizes(samples: int, training: Training) -> list[int]:
-    """The batches of one epoch. A last batch of one sample is left out, since batch norm cannot use it."""
-    full, rest = divmod(samples, training.batch)
-    keep_rest = not full or (rest > 1 and not training.drop_last)
-    return [training.batch] * full + [rest] * keep_rest
+def train(network: nn.Module, objective: Objective, training: Training, hardware: Hardware) -> History:
+    """Follow the gradient of the objective's loss. Leaves `network` in evaluation mode."""
+    optimiser = make_optimiser(network, training, hardware)
+    schedule = make_schedule(optimiser, training)
+    history, best_weights = History(), None
 
+    def step(*choices: Tensor) -> tuple[Tensor, Tensor]:
+        with hardware.autocast():
+            loss, scores, targets = objective.outcome(*choices)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.detach(), scores.argmax(dim=1) == targets
 
-class Batches:
-    """A training set, served in a new order every epoch from a random stream of its own."""
-
-    def __init__(self, source: Source, samples: Tensor, targets: Tensor, training: Training, seed: int) -> None:
-        self.source, self.samples, self.targets = source, samples, targets
-        self.sizes = batch_sizes(len(samples), training)
-        self.generator = torch.Generator().manual_seed(seed)
-        self.pending: Iterator[tuple[Tensor, Tensor]] = iter(())
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
-        order = torch.randperm(len(self.samples), generator=self.generator).to(self.samples.device)
-        for chosen in order[: sum(self.sizes)].split(self.sizes):
-            yield self.source(self.samples[chosen]), self.targets[chosen]
-
-    def __next__(self) -> tuple[Tensor, Tensor]:
-        if (batch := next(self.pending, None)) is None:
-            self.pending = self.epoch()
-            return next(self.pending)
-        return batch
-
-
-def cross_entropy(network: Callable[[Tensor], Tensor], inputs: Tensor, targets: Tensor) -> Outcome:
-    """The usual step."""
-    scores = network(inputs).float()
-    return Outcome(F.cross_entropy(scores, targets), scores, targets)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Make initial weights, dropout and CUDA's choice of kernels repeatable, and restore the caller's state after."""
-    with (
-        torch.random.fork_rng(devices=range(torch.cuda.device_count())),
-        torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
-    ):
-        torch.manual_seed(seed)
-        yield
-
-
-def make_optimiser(network: nn.Module, training: Training, fused: bool) -> torch.optim.Optimizer:
-    parameters, decay = network.parameters(), training.weight_decay
-    if training.optimiser == "adam":
-        return torch.optim.Adam(parameters, training.lr, weight_decay=decay, fused=fused)
-    nesterov = training.optimiser == "nesterov"
-    return torch.optim.SGD(parameters, training.lr, training.momentum, weight_decay=decay, nesterov=nesterov)
-
-
-def train(
-    network: nn.Module, step: Callable[[], Outcome], steps: int, training: Training, hardware: Hardware
-) -> History:
-    """Call `step` so many times an epoch, and follow the gradient of its loss. Leaves `network` in evaluation mode."""
-    optimiser = make_optimiser(network, training, fused=hardware.tuned)
-    schedule = torch.optim.lr_scheduler.StepLR(optimiser, training.decay_every or 1, training.decay_factor)
-    history = History()
-    network.train()
-    for _ in range(training.epochs):
-        losses, hits = [], []
-        for _ in range(steps):
-            with hardware.autocast():
-                loss, scores, targets = step()
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            losses.append(loss.detach())  # read once an epoch, so that a GPU is not made to wait
-            hits.append(scores.argmax(dim=1) == targets)
-        if training.decay_every:
+    with replayed(step, objective.static and hardware.replays) as take_step:
+        for epoch in range(1, training.epochs + 1):
+            network.train()
+            losses, hits = zip(*(take_step(*objective.draw()) for _ in range(objective.steps)), strict=True)
             schedule.step()
-        mean_loss = torch.stack(losses).mean()
-        if not mean_loss.isfinite():
-            raise InputError(f"Training diverged in epoch {len(history.loss) + 1}. Use an lr below {training.lr:g}.")
-        history.loss.append(mean_loss.item())
-        history.accuracy.append(100 * torch.cat(hits).float().mean().item())
-    optimiser.zero_grad()
+
+            mean_loss = torch.stack(losses).mean()  # read once an epoch, so that a GPU is not made to wait
+            if not mean_loss.isfinite():
+                raise InputError(f"Training diverged in epoch {epoch}. Use an lr below {training.lr:g}.")
+            history.loss.append(mean_loss.item())
+            history.accuracy.append(_percent(torch.cat(hits)))
+
+            if objective.validate:
+                network.eval()
+                with torch.no_grad(), hardware.autocast():
+                    loss, scores, targets = objective.validate()
+                history.validation_loss.append(loss.item())
+                history.validation_accuracy.append(_percent(scores.argmax(dim=1) == targets))
+                if history.epochs_since_best == 0:
+                    best_weights = deepcopy(network.state_dict())
+                elif history.epochs_since_best == training.patience:
+                    break
+        optimiser.zero_grad()
+
+    if best_weights:
+        network.load_state_dict(best_weights)
     network.eval()
     return history
+
+
+def cross_entropy(scores: Tensor, targets: Tensor, smoothing: float = 0.0) -> Outcome:
+    """The usual loss. With `smoothing`, that share of each target is spread over all the classes."""
+    scores = scores.float()
+    return Outcome(F.cross_entropy(scores, targets, label_smoothing=smoothing), scores, targets)
+
+
+def make_optimiser(network: nn.Module, training: Training, hardware: Hardware) -> Optimizer:
+    weights, decay, replays = network.parameters(), training.weight_decay, hardware.replays
+    lr = torch.tensor(training.lr, device=hardware.device) if replays else training.lr  # a replay sees it change
+    if training.optimiser in ("adam", "adamw"):
+        kind = AdamW if training.optimiser == "adamw" else Adam
+        return kind(weights, lr, weight_decay=decay, fused=hardware.tuned, capturable=replays)
+    nesterov = training.optimiser == "nesterov"
+    return SGD(weights, lr, training.momentum, weight_decay=decay, nesterov=nesterov, fused=replays or None)
+
+
+def make_schedule(optimiser: Optimizer, training: Training) -> LRScheduler:
+    """It sets the rate once an epoch."""
+    if training.schedule == "cosine":
+        return LambdaLR(optimiser, lambda epoch: (1 + cos(pi * epoch / training.epochs)) / 2)
+    return StepLR(optimiser, training.decay_every or training.epochs, training.decay_factor or 1)
+
+
+def _percent(hits: Tensor) -> float:
+    return 100 * hits.float().mean().item()

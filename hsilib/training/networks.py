@@ -1,6 +1,7 @@
 """Training and applying networks: on patches or crops, and on a whole scene's graph."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 
 from hsilib.datasets.patches import Patches, pad
 from hsilib.models import Inputs, Method, Training, View
+from hsilib.training.batches import SYMMETRIES, Batches, Source, hold_back, turn
 from hsilib.training.hardware import Hardware
-from hsilib.training.loop import Batches, History, Source, cross_entropy, train
+from hsilib.training.loop import History, Objective, Outcome, cross_entropy, train
 from hsilib.training.tuning import for_prediction, tune
 
 
@@ -39,18 +41,55 @@ def make_batches(
     return Batches(source, numbers.to(hardware.device), targets.to(hardware.device), recipe_of(method), seed)
 
 
-def train_on_batches(method: Method, network: Any, batches: Batches, hardware: Hardware) -> History:
-    history = train(network, lambda: cross_entropy(network, *next(batches)), len(batches), recipe_of(method), hardware)
+def train_on_samples(
+    method: Method,
+    network: Any,
+    source: Source,
+    known: np.ndarray,
+    seed: int,
+    hardware: Hardware,
+    on_device: bool = True,
+) -> History:
+    """Learn from the samples whose label in `known` is not 0. `on_device` says that `source` reads no file."""
+    batches, held = (
+        make_batches(method, source, np.flatnonzero(labels), labels, seed, hardware)
+        for labels in hold_back(known, recipe_of(method).validation, seed)
+    )
+    return train_on_batches(method, network, batches, held, hardware, method.static and on_device)
+
+
+def train_on_batches(
+    method: Method, network: Any, batches: Batches, held: Batches, hardware: Hardware, static: bool
+) -> History:
+    outcome = outcome_of(method, network, batches)
+    objective = Objective(len(batches), lambda: (next(batches),), outcome, validation_of(network, held), static)
+    history = train(network, objective, recipe_of(method), hardware)
     finish(network, batches, hardware)
     return history
+
+
+def outcome_of(method: Method, network: nn.Module, batches: Batches) -> Callable[[Tensor], Outcome]:
+    """From a draw of `batches` to the network's loss on it."""
+
+    def outcome(draw: Tensor) -> Outcome:
+        inputs, targets = batches(draw)
+        return cross_entropy(network(inputs), targets, recipe_of(method).label_smoothing)
+
+    return outcome
+
+
+def validation_of(network: nn.Module, held: Batches) -> Callable[[], Outcome] | None:
+    def validate() -> Outcome:
+        return cross_entropy(torch.cat([network(inputs) for inputs, _ in held.in_order()]), held.targets)
+
+    return validate if len(held.samples) else None
 
 
 def finish(network: Any, batches: Batches, hardware: Hardware) -> None:
     """Let a network with a closed-form last stage fit it."""
     if hasattr(network, "finish"):
-        parts = zip(batches.samples.split(64), batches.targets.split(64), strict=True)
         with torch.no_grad(), hardware.autocast():
-            network.finish((batches.source(samples), targets) for samples, targets in parts)
+            network.finish(batches.in_order())
 
 
 @torch.inference_mode()
@@ -84,15 +123,31 @@ def _shared_features(
     return Patches(torch.cat([strip[0].permute(1, 2, 0) for strip in strips]), patches.side - lost)
 
 
-def train_on_graph(method: Method, network: Any, view: View, hardware: Hardware) -> History:
+def train_on_graph(method: Method, network: Any, view: View, seed: int, hardware: Hardware) -> History:
     """Every step sees the whole scene, in float32, and the loss reads only the training pixels."""
-    network.train().connect(view)
-    image = torch.from_numpy(view.image).to(hardware.device)
-    pixels = torch.from_numpy(np.flatnonzero(view.known)).to(hardware.device)
-    targets = torch.from_numpy(view.known[view.known > 0].astype(np.int64) - 1).to(hardware.device)
-    return train(
-        network, lambda: cross_entropy(lambda x: network(x)[pixels], image, targets), 1, recipe_of(method), hardware
+    training = recipe_of(method)
+    known, held = hold_back(view.known, training.validation, seed)
+
+    def outcome_on(network: Any, image: np.ndarray, labels: np.ndarray, smoothing: float) -> Callable[[], Outcome]:
+        arrays = image, np.flatnonzero(labels), labels[labels > 0].astype(np.int64) - 1
+        scene, pixels, targets = (torch.from_numpy(array).to(hardware.device) for array in arrays)
+        return lambda: cross_entropy(network(scene)[pixels], targets, smoothing)
+
+    outcomes = []
+    for way in range(SYMMETRIES if training.flips else 1):  # each way to lay the scene down has a graph of its own
+        shared = {id(weight): weight for weight in network.state_dict(keep_vars=True).values()}
+        twin = deepcopy(network, shared) if way else network
+        turned = View(*(turn(array, way) for array in (view.image, view.valid, known, known > 0)))
+        twin.train().connect(turned)
+        outcomes.append(outcome_on(twin, turned.image, turned.known, training.label_smoothing))
+    ways = torch.Generator().manual_seed(seed)
+    objective = Objective(
+        steps=1,
+        draw=lambda: (torch.randint(len(outcomes), (), generator=ways),),
+        outcome=lambda way: outcomes[way](),
+        validate=outcome_on(network, view.image, held, 0) if held.any() else None,
     )
+    return train(network, objective, training, hardware)
 
 
 @torch.no_grad()

@@ -20,6 +20,7 @@ FASTER_ON_CPU: dict[type, Any] = {
     nn.Conv2d: DepthwiseConv2d,
     PatchEmbedding: TiledEmbedding,
 }
+FASTER_ON_GPU: dict[type, Any] = {PatchEmbedding: TiledEmbedding}
 
 
 def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
@@ -27,7 +28,7 @@ def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
     if device == "cpu":
         _merge_folds(network)
     for layer in network.modules():
-        faster = FASTER_ON_CPU.get(type(layer)) if device == "cpu" else None
+        faster = (FASTER_ON_CPU if device == "cpu" else FASTER_ON_GPU).get(type(layer))
         if faster is not None and faster.suits(layer):
             layer.__class__ = faster
         if isinstance(layer, nn.ReLU):  # in place on a view, its gradient would be copied into the wrong layout

@@ -24,19 +24,19 @@ def _to_torch_order(x: Tensor) -> Tensor:
 
 
 @cache
-def _band(outputs: int, inputs: int, taps: int, stride: int) -> Tensor:
+def _band(outputs: int, inputs: int, taps: int, stride: int, device: torch.device) -> Tensor:
     """(outputs, inputs, taps): 1 where that tap of that output band reads that input band."""
     with torch.inference_mode(False):  # the cached tensor is used in training too
         start = torch.arange(outputs)[:, None, None] * stride
-        return (torch.arange(inputs)[:, None] == start + torch.arange(taps)).float()
+        return (torch.arange(inputs)[:, None] == start + torch.arange(taps)).float().to(device)
 
 
 @cache
-def _windows(depth: int, count: int, width: int, step: int, pad: int) -> Tensor:
+def _windows(depth: int, count: int, width: int, step: int, pad: int, device: torch.device) -> Tensor:
     """(depth, count * width): multiplying a spectrum by it pads the spectrum and cuts it into overlapping windows."""
     with torch.inference_mode(False):
         source = torch.arange(count)[:, None] * step + torch.arange(width) - pad
-        return (torch.arange(depth)[:, None] == source.flatten()).float()
+        return (torch.arange(depth)[:, None] == source.flatten()).float().to(device)
 
 
 class BandedConv3d(nn.Conv3d):
@@ -57,8 +57,8 @@ class BandedConv3d(nn.Conv3d):
 
     def _banded(self, outputs: int, inputs: int) -> Tensor:
         """The weight as (output band, output channel, kernel row, kernel column, input band, input channel)."""
-        band = _band(outputs, inputs, self.kernel_size[0], self.stride[0]).to(self.weight)
-        with torch.autocast("cpu", enabled=False):
+        band = _band(outputs, inputs, self.kernel_size[0], self.stride[0], self.weight.device).to(self.weight)
+        with torch.autocast(band.device.type, enabled=False):
             return torch.einsum("tdk,oikhw->tohwdi", band, self.weight)
 
     def _bias(self, copies: int) -> Tensor | None:
@@ -72,7 +72,7 @@ class BandedConv3d(nn.Conv3d):
         tile = next((tile for tile in range(most, most // 2, -1) if depth % tile == 0), most)  # no bands to trim
         count = -(-depth // tile)
         x = x.squeeze(4)
-        x = x @ _windows(x.shape[3], count, width, tile * stride, int(self.padding[0])).to(x)
+        x = x @ _windows(x.shape[3], count, width, tile * stride, int(self.padding[0]), x.device).to(x)
         weight = self._banded(tile, width).flatten(0, 1).squeeze(4).repeat(count, 1, 1, 1).permute(0, 3, 1, 2)
         y = F.conv2d(
             x.permute(0, 3, 1, 2), weight, self._bias(count * tile), self.stride[1:], self.padding[1:], 1, count
