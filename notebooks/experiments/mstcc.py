@@ -1,0 +1,122 @@
+"""MSTCC's experiments."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from experiments import budget
+from experiments.budget import PINES, covered, seeds_on
+from hsilib import Run
+from hsilib.datasets import Official, PerClass
+
+FIXED = "indian_pines_fixed"  # the public masks whose pixel counts are those of the paper's Table 1
+PROTOCOLS = {PINES: PerClass(50), FIXED: Official(), "pavia_university": PerClass(50), "pavia_centre": PerClass(50)}
+RIVALS = ("cnn2d", "cnn3d_mstcc", "fcn_elm", "spectralformer")
+FULL = "Mask + CCB"
+
+BARE = {"flips": False, "label_smoothing": 0, "optimiser": "adam", "weight_decay": 0}  # none of our training aids
+BLANKING = BARE | {"outside": 0, "training_only": False, "pool_centre": False, "widening": 0}
+
+# The reading is chosen in three steps. Each starts from the winner of the step before.
+MASKINGS: dict[str, dict[str, Any]] = {
+    "Other pixels blanked": {},
+    "Other pixels blanked in training only": {"training_only": True},
+    "Other pixels left as they are": {"outside": 1},
+    "Other pixels left as they are, cross": {"outside": 1, "mask": "cross"},
+    "Kept pixels pooled into the centre": {"pool_centre": True},
+}
+AIDS: dict[str, dict[str, Any]] = {
+    "No aids": {},
+    "Flips": {"flips": True},
+    "Flips, label smoothing": {"flips": True, "label_smoothing": 0.1},
+    "Flips, AdamW": {"flips": True, "optimiser": "adamw", "weight_decay": 0.05},
+    "Flips, best epoch": {"flips": True, "validation": 10},
+}
+SIZES: dict[str, dict[str, Any]] = {
+    "Widths 32 to 64": {},
+    "Widths 64 to 128": {"widening": 1},
+    "Widths 128 to 256": {"widening": 3},
+}
+
+# SpectralFormer as its own authors train it on Indian Pines.
+AUTHORS = BARE | {"patch": 7, "batch": 64, "lr": 5e-4, "weight_decay": 5e-3, "decay_every": 30, "epochs": 300}
+
+
+def variants(mask: str = "rectangle") -> dict[str, dict[str, Any]]:
+    return {
+        "Neither": {"mask": "none", "ccb": False},
+        "Mask": {"mask": mask, "ccb": False},
+        "CCB": {"mask": "none", "ccb": True},
+        FULL: {"mask": mask, "ccb": True},
+    }
+
+
+def ablation(
+    scenes: Sequence[str] = (PINES,),
+    mask: str = "rectangle",
+    patch: int = 27,
+    epochs: int = 500,
+    seeds: int = budget.SEEDS,
+    other_scene_seeds: int = budget.OTHER_SCENE_SEEDS,
+) -> list[Run]:
+    """Table 4."""
+    runs = []
+    for scene, _ in covered(scenes, PROTOCOLS):
+        for label, changes in variants(mask).items():
+            chosen = seeds_on(scene, seeds, other_scene_seeds)
+            runs += _repeat(scene, "mstcc", chosen, label=label, patch=patch, epochs=epochs, **changes)
+    return runs
+
+
+def comparison(
+    scenes: Sequence[str] = (PINES,),
+    methods: Sequence[str] = RIVALS,
+    mask: str = "rectangle",
+    patch: int = 27,
+    epochs: int = 500,
+    seeds: int = budget.SEEDS,
+    sweep_seeds: int = budget.SWEEP_SEEDS,
+    classical_seeds: int = budget.CLASSICAL_SEEDS,
+    other_scene_seeds: int = budget.OTHER_SCENE_SEEDS,
+    other_sweep_seeds: int = budget.OTHER_SWEEP_SEEDS,
+) -> list[Run]:
+    """Tables 5 to 7, with two controls. Every network gets MSTCC's training aids."""
+    runs = []
+    for scene, _ in covered(scenes, PROTOCOLS):
+        many, few = seeds_on(scene, seeds, other_scene_seeds), seeds_on(scene, sweep_seeds, other_sweep_seeds)
+        for name in methods:  # no claim is about FCN-ELM
+            runs += _repeat(scene, name, few if name == "fcn_elm" else many, patch=patch, epochs=epochs)
+        runs += _repeat(scene, "mstcc", many, mask=mask, patch=patch, epochs=epochs)
+        for name in budget.CONTROLS:  # on fixed masks, nothing in them is random
+            runs += _repeat(scene, name, range(1 if scene == FIXED else classical_seeds))
+    return runs
+
+
+def bare_text(scenes: Sequence[str] = (PINES,), epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS) -> list[Run]:
+    """MSTCC without our training aids. On Indian Pines, also its ablation and its rivals."""
+    runs = []
+    for scene, _ in covered(scenes, PROTOCOLS):
+        for label, changes in (variants() if scene == PINES else {FULL: {}}).items():
+            runs += _repeat(scene, "mstcc", range(sweep_seeds), label=label, epochs=epochs, **changes, **BARE)
+        for name in RIVALS if scene == PINES else ():
+            runs += _repeat(scene, name, range(sweep_seeds), epochs=epochs, **BARE)
+    return runs
+
+
+def blanking(epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS) -> list[Run]:
+    """The ablation under the rejected reading in which the mask blanks the other pixels, on the smallest backbone."""
+    return [
+        run
+        for label, changes in variants().items()
+        for run in _repeat(PINES, "mstcc", range(sweep_seeds), label=label, epochs=epochs, **changes, **BLANKING)
+    ]
+
+
+def spectralformer_check(sweep_seeds: int = budget.SWEEP_SEEDS) -> list[Run]:
+    """Our SpectralFormer with its authors' settings and split, for which they report 81.76."""
+    return _repeat(
+        FIXED, "spectralformer", range(sweep_seeds), label="SpectralFormer, its authors' settings", **AUTHORS
+    )
+
+
+def _repeat(scene: str, method: str, seeds: Iterable[int], **settings: Any) -> list[Run]:
+    return [Run(scene, PROTOCOLS[scene], method, seed, **settings) for seed in seeds]

@@ -1,0 +1,41 @@
+"""Our own methods for a user's scene, against the classical ones."""
+
+from collections.abc import Sequence
+
+from experiments import budget
+from experiments.budget import PINES, covered
+from hsilib import Run
+from hsilib.datasets import Compact, PerClass, RandomShare
+
+PROTOCOLS = (RandomShare(5), PerClass(50), Compact(10, buffer=4))
+VARIANTS = {
+    "Recipe": {},
+    "PCA in place of MNF": {"mnf": False},
+    "No smoothing": {"smoothing": False},
+    "Edges ignored": {"edges": False},
+    "No self-training": {"self_training": False},
+    "No random walk": {"walk": False},
+}
+SHARES = {PINES: 5, "pavia_university": 1, "salinas": 1, "ksc": 5}  # of the grid's random splits, in percent
+METHODS = ("recipe", "smoothed_svm", "svm", "rf")
+
+
+def ablation(classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
+    """The recipe with one step changed at a time, on Indian Pines."""
+    return [
+        Run(PINES, split, "recipe", seed, label=label, **changes)
+        for label, changes in VARIANTS.items()
+        for split in PROTOCOLS
+        for seed in range(classical_seeds)
+    ]
+
+
+def grid(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
+    """Each method with scattered labels, with few labels, and with one compact region of labels per class."""
+    return [
+        Run(scene, split, method, seed)
+        for scene, original in covered(scenes, SHARES)
+        for split in (RandomShare(SHARES[original]), PerClass(10), Compact(10, buffer=4))
+        for method in METHODS
+        for seed in range(classical_seeds)
+    ]
