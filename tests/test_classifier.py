@@ -149,3 +149,16 @@ def test_bad_arrays_are_refused(small, training, change, message):
 def test_the_readings_that_leak_are_refused(small, training):
     with pytest.raises(InputError, match="leak_free"):
         Classifier("skdn_ssftt", reading="released").fit(small.cube, training)
+
+
+@pytest.mark.parametrize("tile", [-1, 0, 2.5])
+def test_a_tile_needs_a_side(small, training, tile):
+    with pytest.raises(InputError, match="side of a tile"):
+        Classifier("svm", tile=tile).fit(small.cube, training).predict(small.cube)
+
+
+def test_an_svm_answers_in_parts_what_it_answers_at_once(small, training, monkeypatch):
+    model = Classifier("svm").fit(small.cube, training)
+    whole = model.predict_proba(small.cube)
+    monkeypatch.setattr("hsilib.models.svm.DECISIONS", 1000)
+    assert (model.predict_proba(small.cube) == whole).all()

@@ -5,6 +5,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from hsilib.errors import InputError
+
 TILE = 256
 
 Window = tuple[slice, slice]
@@ -24,6 +26,8 @@ class Tile:
 
 def tiles(shape: tuple[int, ...], halo: int | None, side: int = TILE) -> list[Tile]:
     """Cores of at most side x side that cover the scene, each with `halo` pixels around it. None gives one tile."""
+    if not isinstance(side, int | np.integer) or side < 1:
+        raise InputError(f"tile is {side!r}. Give the side of a tile in pixels, such as {TILE}.")
     axes = []
     for length in shape[:2]:
         count = 1 if halo is None else -(-length // side)

@@ -22,6 +22,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from threadpoolctl import threadpool_limits
 
 from hsilib.models.registry import View, register
+from hsilib.models.reuse import shared
 from hsilib.models.settings import Inputs, at_least
 
 # A graph: how many components its distance uses, and the width of its kernel as a multiple of the median distance.
@@ -31,6 +32,7 @@ WALK, ANCHOR = 200, 2000  # the pull of a pixel's neighbours, and of a training 
 CONFIDENT, EXTRA_PER_CLASS = 0.4, 60  # which of its own answers the second fit may use, and how many
 SELF_TRAINING_TILES = 2  # of a large scene; their features stay in memory
 LEAVES = 4096  # bounds the forest's memory on large or noisy label sets
+BATCH = 2**15  # pixels that the forest answers at a time
 
 
 @dataclass(frozen=True)
@@ -89,16 +91,20 @@ class Recipe:
 
     def features(self, view: View) -> np.ndarray:
         """(pixels, features), for the whole view."""
-        spectra = view.image.reshape(view.valid.size, -1)
         if not self.config.smoothing:
-            return spectra
+            return view.image.reshape(view.valid.size, -1)
+        return shared("smoothed", lambda: self._smoothed(view), view.image, view.valid)
+
+    def _smoothed(self, view: View) -> np.ndarray:
+        spectra = view.image.reshape(view.valid.size, -1)
         graphs, trust = {graph: self.laplacian(view, graph) for graph in (SOFT, SHARP)}, np.ones(len(spectra))
         with ThreadPoolExecutor(torch.get_num_threads()) as pool, threadpool_limits(1, "blas"):  # one each
             parts = pool.map(lambda smoothing: solve(graphs[smoothing[0]], smoothing[1], spectra, trust), SMOOTHINGS)
             return np.ascontiguousarray(np.hstack(list(parts)))
 
     def fit(self, views: Iterable[View]) -> None:
-        self.medians = [_median_distance(views, components) for components, _ in (SOFT, SHARP)]
+        medians = shared("medians", lambda: np.array([_median_distance(views, graph[0]) for graph in (SOFT, SHARP)]))
+        self.medians = medians.tolist()
         samples, labels, kept = [], [], list[tuple[View, np.ndarray]]()
         for view in views:
             features = self.features(view)
@@ -122,7 +128,10 @@ class Recipe:
         return self._probabilities(view, self.features(view))[view.wanted.ravel()]
 
     def _probabilities(self, view: View, features: np.ndarray) -> np.ndarray:
-        probabilities = self.forest.set_params(n_jobs=torch.get_num_threads()).predict_proba(features)
+        self.forest.set_params(n_jobs=torch.get_num_threads())
+        probabilities = np.ones((len(features), self.forest.n_classes_))  # pixels without data have no neighbours
+        for rows in np.array_split(pixels := np.flatnonzero(view.valid), -(-len(pixels) // BATCH)):
+            probabilities[rows] = self.forest.predict_proba(features[rows])
         if not self.config.walk:
             return probabilities
         known = view.known.ravel()

@@ -3,6 +3,7 @@
 DACINet's paper gives no settings; these are the ones of the `lms-07/CVSSN` collection.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from scipy.special import softmax
 from sklearn.svm import SVC
 
 from hsilib.models.registry import View, register
+
+DECISIONS = 2**23  # held at a time: a pixel has one for each pair of classes
 
 
 @dataclass(frozen=True)
@@ -32,5 +35,7 @@ class SVM:
 
     def predict_proba(self, view: View) -> np.ndarray:
         """A softmax of the one-against-one votes. It ranks the classes and is not calibrated."""
-        votes = self.svm.decision_function(self.features(view))
+        features, pairs = self.features(view), math.comb(len(self.svm.classes_), 2)
+        parts = np.array_split(features, -(-len(features) * pairs // DECISIONS))
+        votes = np.concatenate([self.svm.decision_function(part) for part in parts])
         return softmax(votes if votes.ndim == 2 else np.column_stack([-votes, votes]), axis=1)

@@ -120,17 +120,19 @@ def fit(
     hardware: Hardware,
     second: np.ndarray | None = None,
     progress: bool = False,
+    projection: Projection | None = None,
 ) -> Fitted:
     """Learn from the pixels where `labels` is not 0. Preprocessing also uses the spectra of all the others.
 
-    `second` is for the SKDN readings that train on a second draw of labels.
+    `second` is for the SKDN readings that train on a second draw of labels. `projection` is that of an earlier fit
+    of this method to this cube, which saves fitting it again.
     """
     check_method(method)
     if method.wrapper and method.wrapper.second_draw and second is None:
         raise InputError(f"The {method.wrapper.reading} reading trains on test labels. Use reading='leak_free'.")
     second = np.zeros_like(labels) if second is None else second
     inputs = method.inputs
-    projection = fit_projection(blocks(cube), inputs.components, inputs.mnf, inputs.scaling)
+    projection = projection or fit_projection(blocks(cube), inputs.components, inputs.mnf, inputs.scaling)
     has_data = np.concatenate([np.isfinite(part)[..., projection.bands].all(axis=2) for part in blocks(cube)])
     classes = np.setdiff1d(np.union1d(labels[has_data], second[has_data]), [0]).astype(np.int64)
     if len(classes) < 2:
