@@ -59,6 +59,11 @@ class Hardware:
             yield
         stream.synchronize()
 
+    def wait(self) -> None:
+        """Sleep until a GPU has done this thread's work. Reading a result would keep a core spinning instead."""
+        if self.device != "cpu":
+            torch.cuda.current_stream(self.device).record_event(torch.cuda.Event(blocking=True)).synchronize()
+
     def describe(self) -> dict[str, Any]:
         return {
             "device": self.device,

@@ -70,6 +70,7 @@ def train(network: nn.Module, objective: Objective, training: Training, hardware
             network.train()
             losses, hits = zip(*(take_step(*objective.draw()) for _ in range(objective.steps)), strict=True)
             schedule.step()
+            hardware.wait()
 
             mean_loss = torch.stack(losses).mean()  # read once an epoch, so that a GPU is not made to wait
             if not mean_loss.isfinite():
