@@ -130,13 +130,14 @@ def bench(
     only: Annotated[list[str] | None, typer.Option(help="Some of the five methods.")] = None,
     rounds: Annotated[int, typer.Option(min=1, help="How often the two loops take turns.")] = 3,
     short: Annotated[bool, typer.Option("--short", help="A quarter of the pixels, and a few rows.")] = False,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Time whole runs, as many at once as a sweep has.")] = False,
     device: Device = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
 ) -> None:
     """Time training and whole-scene prediction against a plain PyTorch loop."""
     from hsilib.bench.report import run_benchmark
 
-    print(run_benchmark(_names(only), rounds, device, as_json, short))
+    print(run_benchmark(_names(only), rounds, device, as_json, short, sweep))
 
 
 def _names(values: list[str] | None) -> list[str]:

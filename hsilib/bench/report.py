@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hsilib.bench import timing
+from hsilib.bench import sweep, timing
 from hsilib.datasets import RandomShare, scene_info
 from hsilib.errors import unknown
 from hsilib.models import get_method
@@ -27,10 +27,15 @@ CASES: dict[str, tuple[dict[str, Any], int]] = {
 }
 
 
-def run_benchmark(only: list[str], rounds: int, device: str, as_json: bool, short: bool = False) -> str:
+def run_benchmark(
+    only: list[str], rounds: int, device: str, as_json: bool, short: bool = False, whole_runs: bool = False
+) -> str:
     for name in set(only) - set(CASES):
         raise unknown("benchmark", name, CASES)
     hardware = Hardware.detect(device)
+    if whole_runs:
+        rows = sweep.measure([get_method(name, **CASES[name][0]) for name in only or CASES], hardware, short)
+        return json.dumps(rows, indent=2) if as_json else sweep.table(rows)
     rows = [_measure(name, rounds, hardware, short) for name in only or CASES]
     return json.dumps(rows, indent=2) if as_json else _table(rows)
 

@@ -4,6 +4,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -25,8 +26,9 @@ def play(epochs: int, first: int, last: int) -> tuple[float, float]:
     """The seconds to train so many epochs, and to predict these rows of the scene."""
     (contestant,) = _contestant
     device = contestant.hardware.device
-    training = _seconds(device, contestant.train, epochs)
-    return training, sum(_seconds(device, contestant.predict, strip) for strip in contestant.strips(first, last))
+    with contestant.hardware.in_use() if isinstance(contestant, Tuned) else nullcontext():
+        training = _seconds(device, contestant.train, epochs)
+        return training, sum(_seconds(device, contestant.predict, strip) for strip in contestant.strips(first, last))
 
 
 def peak_memory_mb() -> float:
