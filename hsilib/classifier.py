@@ -40,7 +40,7 @@ class Classifier(BaseEstimator):
         tuned: bool = True,
         max_per_class: int | None = 2000,
         tile: int = TILE,
-        progress: bool = False,
+        progress: bool = True,
         **settings: Any,
     ) -> None:
         self.method, self.seed, self.device, self.tuned = method, seed, device, tuned

@@ -3,28 +3,24 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-import torch
 
 from hsilib.datasets import Scene
 from hsilib.datasets.preprocessing import Projection
 from hsilib.errors import InputError
 from hsilib.files import atomic
 from hsilib.models import Method, get_method
-from hsilib.training.fitting import Fitted, hardware_for
 from hsilib.training.hardware import Hardware
-from hsilib.training.networks import build_network
-from hsilib.training.seeding import seeded
+from hsilib.training.method import Fitted
 
 FORMAT = 1
 OPTIONS = ("tuned", "max_per_class", "tile")  # the parameters of a Classifier that bear on its results
-TRUSTED = ["sklearn.tree._tree.Tree"]  # beyond what skops trusts by itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +70,6 @@ class Origin:
 
 
 def save(path: Path, fitted: Fitted, origin: Origin, seed: int, options: dict[str, Any]) -> None:
-    import skops.io
-
     method, projection = fitted.method, fitted.projection
     about = {"format": FORMAT, "method": method.name, "revision": method.revision, "settings": method.settings}
     about |= {"seed": int(seed), "options": options}
@@ -83,11 +77,11 @@ def save(path: Path, fitted: Fitted, origin: Origin, seed: int, options: dict[st
     arrays = {"classes": fitted.classes, "labels": origin.labels, **vars(projection)}
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("about.json", json.dumps(about, default=np.generic.item))
-        if method.kind == "estimator":  # its attributes alone, so that no name of ours is part of the format
-            state = {name: value for name, value in vars(fitted.model).items() if name != "config"}
-            archive.writestr("estimator.skops", skops.io.dumps(state))
-        else:
-            arrays |= {f"network.{name}": value.cpu().numpy() for name, value in fitted.model.state_dict().items()}
+        for name, value in method.store(fitted.model).items():
+            if isinstance(value, bytes):
+                archive.writestr(name, value)
+            else:
+                arrays[name] = value
         arrays = {name: np.array(value, order="C") for name, value in arrays.items()}
         archive.writestr("arrays.safetensors", safetensors.numpy.save(arrays))
 
@@ -111,14 +105,12 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
             weights = np.asfortranarray(arrays["weights"])  # as they were fitted, so that sums round the same way
             projection = Projection(arrays["bands"], arrays["offset"], weights)
             options = {name: about["options"][name] for name in OPTIONS}
-            hardware = hardware_for(method, Hardware.detect(device, options["tuned"]))
-            fitted = Fitted(method, arrays["classes"], projection, hardware)
-            model = (
-                _estimator(method, archive, about["seed"]) if method.kind == "estimator" else _network(fitted, arrays)
-            )
+            blank = Fitted(method, arrays["classes"], projection, Hardware.detect(device, options["tuned"]))
+            files = {name: archive.read(name) for name in archive.namelist() if name != "arrays.safetensors"}
+            fitted = method.restore(blank, arrays | files, about["seed"])
         names = {int(class_id): name for class_id, name in about["origin"]["class_names"].items()}
         return (
-            replace(fitted, model=model),
+            fitted,
             Origin(arrays["labels"], **about["origin"] | {"class_names": names}),
             options | {"seed": about["seed"]},
         )
@@ -150,19 +142,3 @@ def _switched_off(method: Method) -> dict[str, Any]:
         return None if type(None) in get_args(hint) else type(default)()
 
     return {name: off(hints[name], default) for name, default in method.settings.items()}
-
-
-def _estimator(method: Method, archive: zipfile.ZipFile, seed: int) -> Any:
-    import skops.io
-
-    model = method.build(seed)
-    vars(model).update(skops.io.loads(archive.read("estimator.skops"), trusted=TRUSTED))
-    return model
-
-
-def _network(fitted: Fitted, arrays: dict[str, np.ndarray]) -> Any:
-    with seeded(0):
-        network = build_network(fitted.method, fitted.projection.size, len(fitted.classes), fitted.hardware)
-    weights = {name.removeprefix("network."): value for name, value in arrays.items() if name.startswith("network.")}
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    return network.eval()

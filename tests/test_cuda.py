@@ -8,11 +8,12 @@ import torch
 
 from hsilib import Run
 from hsilib.datasets import RandomShare
-from hsilib.models import Method, get_method, list_methods
+from hsilib.models import get_method, list_methods
 from hsilib.runs import Record
 from hsilib.runs.execute import execute
 from hsilib.runs.workers import LocalWorkers
 from hsilib.training.hardware import Hardware
+from hsilib.training.patch_networks import PatchNetwork
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -37,7 +38,7 @@ def same(first, second):
 def test_a_replayed_run_is_the_run_that_is_not_replayed(small, monkeypatch, name, settings):
     run, state = short(small, name, **settings), torch.cuda.get_rng_state()
     replayed = execute(run, Hardware.detect("cuda"))[0]
-    monkeypatch.setattr(Method, "static", False)
+    monkeypatch.setattr(PatchNetwork, "static", False)
     assert same(replayed, execute(run, Hardware.detect("cuda"))[0])
     assert torch.equal(state, torch.cuda.get_rng_state())
 

@@ -22,7 +22,7 @@ from hsilib.models.daedn import DualAttention
 from hsilib.models.fgcn import fuzzy_graph
 from hsilib.models.layers import EncoderLayer, PositionAttention
 from hsilib.models.sstn import Association
-from hsilib.training.tuning import tune
+from hsilib.training.fast.tuning import tune
 
 PATCH, GRAPH = list_methods("patch"), list_methods("graph")
 BANDS, CLASSES = 32, 3

@@ -13,8 +13,9 @@ from commands import ROOT, call, hsilib
 LAYERS = [
     {"errors"},
     {"files", "processes", "workspace"},
-    {"datasets", "models", "metrics"},
+    {"datasets", "metrics"},
     {"training"},
+    {"models"},
     {"runs", "saved"},
     {"plots", "classifier", "bench"},
     {"reproduce"},

@@ -1,5 +1,8 @@
+import re
+import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
 
@@ -8,13 +11,15 @@ import pytest
 import torch
 from torch import nn
 
-from hsilib import InputError, Run
+from hsilib import Classifier, InputError, Run
 from hsilib.datasets import Masks, RandomShare
 from hsilib.models import Training, get_method, list_methods
 from hsilib.runs.execute import execute
+from hsilib.runs.workers import LocalWorkers
 from hsilib.training.batches import Batches, batch_sizes, hold_back, turn_each
 from hsilib.training.hardware import Hardware
 from hsilib.training.loop import History, Objective, cross_entropy, train
+from hsilib.training.progress import watching
 from hsilib.training.seeding import seeded, turn_given_up
 
 
@@ -210,3 +215,28 @@ def test_the_released_reading_leaks_as_many_labels_as_expected(pines):
 def test_divergence_is_an_error_and_not_a_map(small):
     with pytest.raises(InputError, match="Use an lr below"):
         maps(small, "cnn3d_li", components=8, lr=1e12, epochs=5)
+
+
+def test_a_watcher_sees_every_epoch(small):
+    seen = []
+    with watching(lambda epoch: seen.append((epoch.number, epoch.loss, str(epoch)))):
+        record = execute(Run(small, RandomShare(30), "cnn3d_li", components=8, epochs=3))[0]
+    numbers, losses, lines = zip(*seen, strict=True)
+    assert numbers == (1, 2, 3) and losses == pytest.approx(record.history["loss"], rel=1e-4)
+    assert lines[2] == f"epoch 3/3, loss {losses[2]:.4f}, 00:00 left"
+
+
+@pytest.mark.parametrize(("terminal", "progress"), [(True, True), (True, False), (False, True)])
+def test_a_terminal_shows_the_epoch_unless_silenced(small, monkeypatch, capsys, terminal, progress):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr("tqdm.std._screen_shape_wrapper", lambda: lambda file: (80, 20))
+    Classifier("cnn3d_li", components=8, epochs=1, max_per_class=4, progress=progress).fit(small)
+    assert ("epoch 1/1, loss" in capsys.readouterr().err) == (terminal and progress)
+
+
+def test_a_worker_tells_its_parent_the_epoch(small):
+    with closing(LocalWorkers(1, "cpu")) as workers:
+        future = workers.submit(Run(small, RandomShare(30), "cnn3d_li", 4, components=8, epochs=10**6, label="Mine"))
+        while "left" not in "".join(lines := workers.status()):
+            assert not wait([future], timeout=0.1).done
+    assert re.fullmatch(r"Mine, seed 4: epoch \d+/1000000, loss [\d.]+, [\d:]+ left", lines[0])

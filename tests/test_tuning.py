@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from hsilib.models import View, get_method, list_methods
+from hsilib.training.fast.tuning import tune
 from hsilib.training.hardware import Hardware
-from hsilib.training.networks import predict_patches
-from hsilib.training.tuning import tune
 
 VARIANTS = [
     *((name, {}) for name in list_methods("patch")),
@@ -82,7 +81,7 @@ def test_prediction_with_folded_norms_and_shared_features(name):
     everywhere = np.ones((35, 4), bool)
     image = np.random.default_rng(0).normal(size=(35, 4, bands)).astype(np.float32)
     view = View(image, everywhere, 0 * everywhere, everywhere)
-    expected = predict_patches(method, plain.eval(), view, Hardware(tuned=False))
+    expected = method.apply(plain.eval(), view, Hardware(tuned=False))
     assert expected.std(axis=0).min() > 1e-4
-    assert predict_patches(method, tune(deepcopy(plain)), view, Hardware()) == pytest.approx(expected, abs=1e-5)
-    assert predict_patches(method, tune(plain), view, Hardware(bfloat16=True)) == pytest.approx(expected, abs=0.03)
+    assert method.apply(tune(deepcopy(plain)), view, Hardware()) == pytest.approx(expected, abs=1e-5)
+    assert method.apply(tune(plain), view, Hardware(bfloat16=True)) == pytest.approx(expected, abs=0.03)

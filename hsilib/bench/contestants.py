@@ -14,16 +14,15 @@ from hsilib.datasets import RandomShare, Shuffle, load_scene
 from hsilib.datasets.patches import pad
 from hsilib.datasets.preprocessing import blocks, fit_projection
 from hsilib.models import Method, View
-from hsilib.training import networks
 from hsilib.training.hardware import Hardware
-from hsilib.training.two_scenes import train_skdn
+from hsilib.training.patch_networks import cut
 
 
 @dataclass(frozen=True)
 class Task:
     """Indian Pines after the method's preprocessing, with a share of its labels."""
 
-    method: Method
+    method: Any
     view: View
     classes: int
 
@@ -34,8 +33,12 @@ class Task:
         train = RandomShare(percent, "total").draw(scene, 0).train
         return cls(method, View(image, valid, scene.labels * train, train), len(scene.class_names))
 
+    @property
+    def backbone(self) -> Any:
+        return getattr(self.method, "backbone", self.method)
+
     def network(self, hardware: Hardware) -> Any:
-        return networks.build_network(self.method, self.view.image.shape[2], self.classes, hardware)
+        return self.backbone.network(self.view.image.shape[2], self.classes, hardware)
 
 
 class Tuned:
@@ -48,10 +51,10 @@ class Tuned:
     def train(self, epochs: int) -> None:
         method, view = self.task.method.configured(epochs=epochs), self.task.view
         if method.wrapper:
-            train_skdn(method, lambda: self.network, view, np.zeros_like(view.known), 0, self.hardware)
+            method.learn(lambda: self.network, view, np.zeros_like(view.known), 0, self.hardware)
             return
-        patches = networks.cut(view.image, method.inputs, self.hardware)
-        networks.train_on_samples(method, self.network, patches, view.known, 0, self.hardware)
+        patches = cut(view.image, method.inputs, self.hardware)
+        method.learn(self.network, patches, view.known, 0, self.hardware)
 
     def strips(self, first: int, last: int) -> Any:
         """The work of predicting these rows, as things to give to `predict`."""
@@ -61,7 +64,7 @@ class Tuned:
         yield View(view.image[rows], view.valid[rows], view.known[rows], wanted[rows])
 
     def predict(self, view: View) -> None:
-        networks.predict_patches(self.task.method, self.network, view, self.hardware)
+        self.task.backbone.apply(self.network, view, self.hardware)
 
 
 class Plain:
@@ -69,7 +72,7 @@ class Plain:
 
     def __init__(self, task: Task, device: str) -> None:
         self.task, self.hardware = task, replace(Hardware.detect(device), tuned=False, bfloat16=False)
-        self.network, self.recipe = task.network(self.hardware), networks.recipe_of(task.method)
+        self.network, self.recipe = task.network(self.hardware), task.backbone.recipe
         self.optimiser = torch.optim.Adam(self.network.parameters(), self.recipe.lr)
         image, known = task.view.image, task.view.known
         self.windows, self.loaders = self._windows(image), [self._loader(image, known)]

@@ -14,7 +14,6 @@ from hsilib.datasets import RandomShare, scene_info
 from hsilib.errors import unknown
 from hsilib.models import get_method
 from hsilib.processes import Processes
-from hsilib.training.cost import training_cost
 from hsilib.training.hardware import Hardware
 
 # The settings that the notebooks record, and the epochs in a round, which give it a few seconds.
@@ -58,7 +57,7 @@ def _measure(name: str, rounds: int, hardware: Hardware, short: bool) -> dict[st
 
     slow, fast = np.array(seconds["plain"]), np.array(seconds["tuned"])
     samples = sum(RandomShare(percent, "total").counts(list(info.class_sizes.values())))
-    work = training_cost(method.configured(epochs=epochs * rounds), info.shape, len(info.class_names), samples, 0)
+    work = method.configured(epochs=epochs * rounds).cost(info.shape, len(info.class_names), samples, 0)
     row: dict[str, Any] = {"method": name}
     for column, task in enumerate(("train", "predict")):
         ratios = slow[:, column] / fast[:, column]

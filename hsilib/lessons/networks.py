@@ -15,7 +15,7 @@ from hsilib.datasets.patches import Patches
 from hsilib.datasets.preprocessing import blocks, fit_projection
 from hsilib.models import create_model, get_method
 from hsilib.training.hardware import Hardware
-from hsilib.training.networks import cut
+from hsilib.training.patch_networks import cut
 from hsilib.workspace import Workspace
 
 

@@ -15,7 +15,6 @@ from hsilib.models import get_method
 from hsilib.plots.maps import label_maps
 from hsilib.reproduce.notebooks import parse_value
 from hsilib.saved import Origin
-from hsilib.training.fitting import check_method
 from hsilib.training.hardware import Hardware
 
 
@@ -55,7 +54,7 @@ class Choices:
         for setting in self.settings.keys() - defaults.keys():
             raise unknown(f"{name} setting", setting, defaults)
         settings = {setting: parse_value(setting, text, defaults[setting]) for setting, text in self.settings.items()}
-        check_method(get_method(name, **settings))
+        get_method(name, **settings).check()
         Hardware.detect(self.device)
         return Classifier(
             name, self.seed, device=self.device, max_per_class=self.max_per_class, progress=True, **settings

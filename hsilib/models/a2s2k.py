@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 WIDTH = 24
 EPS = 1e-3  # of the batch norms outside the residual blocks

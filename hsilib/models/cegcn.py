@@ -21,7 +21,7 @@ from torch.nn import functional as F
 from hsilib.errors import InputError
 from hsilib.models.layers import ValidPixels
 from hsilib.models.registry import View, register
-from hsilib.models.settings import Training, at_least
+from hsilib.training.settings import Training, at_least
 
 WIDTH = 128
 

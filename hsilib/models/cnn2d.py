@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.mstcc import INPUTS, TRAINING
 from hsilib.models.registry import register
-from hsilib.models.settings import at_least
+from hsilib.training.settings import at_least
 
 
 @register("cnn2d", title="CNN-2D", inputs=INPUTS, training=TRAINING, revision=1, stand_in=True)

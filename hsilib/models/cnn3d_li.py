@@ -11,7 +11,7 @@ Shapes: N patches, B bands, side P.
 from torch import Tensor, nn
 
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training, at_least
+from hsilib.training.settings import Inputs, Training, at_least
 
 
 @register(

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs
+from hsilib.training.settings import Inputs
 
 WIDTH = 128
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from hsilib.errors import InputError
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training, at_least
+from hsilib.training.settings import Inputs, Training, at_least
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training
+from hsilib.training.settings import Inputs, Training
 
 # The paper's protocol, which its four baselines share.
 INPUTS = Inputs(components=16, patch=7)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training, at_least
+from hsilib.training.settings import Inputs, Training, at_least
 
 STEM = 16
 BLOCKS = 9

@@ -19,6 +19,7 @@ from torch.nn import functional as F
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.mstcc import INPUTS, TRAINING
 from hsilib.models.registry import register
+from hsilib.training.patch_networks import after_training
 
 WIDTH = 32
 HIDDEN = 1000
@@ -89,6 +90,7 @@ class FCNELM(nn.Module):
         """The centre's learned features, then its spectrum.      (N, B, P, P) -> (N, 32 + B)"""
         return torch.cat([maps[:, :, self.middle, self.middle] for maps in (self.body(x), x)], dim=1)
 
+    @after_training
     @torch.no_grad()
     def finish(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         """Fit the ELM to the training set. From then on it gives the scores, which rank classes and are not logits."""

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from hsilib.models.layers import ValidPixels
 from hsilib.models.registry import View, register
-from hsilib.models.settings import Training
+from hsilib.training.settings import Training
 
 WIDTH = 128
 REACH = 3  # a pixel chooses within its 7 x 7 window ...

@@ -7,10 +7,12 @@ input it gave this baseline, so it gets DACINet's. The authors use 30 components
 from torch import Tensor, nn
 
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 
-@register("hybridsn", title="HybridSN", inputs=Inputs(components=36, patch=17), revision=1)
+@register(
+    "hybridsn", title="HybridSN", inputs=Inputs(components=36, patch=17), revision=1, stages=("local", "classify")
+)
 class HybridSN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:
         super().__init__()

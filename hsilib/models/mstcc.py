@@ -11,7 +11,7 @@ Shapes: N patches, C bands, side P, T tokens of width D.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,8 @@ from torch.nn import functional as F
 
 from hsilib.models.layers import DotProductAttention
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training, at_least
+from hsilib.training.fast.tuning import faster_form
+from hsilib.training.settings import Inputs, Training, at_least
 
 # The paper's protocol, which its baselines share.
 INPUTS = Inputs(patch=27, padding="reflect")
@@ -94,6 +95,51 @@ class PatchEmbedding(nn.Module):
 
     def forward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
         return self.pointwise(self.depthwise(x if weights is None else x * weights[:, None].to(x.dtype)))
+
+
+@faster_form
+class TiledEmbedding(PatchEmbedding):
+    """For speed alone: where the 3 x 3 windows tile the patch, the two convolutions merge into one.
+
+    The mask's weights are applied after that product, to 32 channels instead of 200, so no gradient of the patch itself
+    is needed. Windows whose weights are all 0 are skipped: a softmax passes no gradient through a weight of 0.
+    """
+
+    @staticmethod
+    def suits(embedding: PatchEmbedding) -> bool:
+        return (embedding.depthwise.stride, embedding.depthwise.padding) == ((3, 3), (0, 0))
+
+    def forward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
+        layers: Any = self.pointwise
+        pointwise, norm, activation = layers
+        kernel = pointwise.weight * self.depthwise.weight.transpose(0, 1)  # (D, C, 3, 3)
+        if weights is None or x.is_cuda:  # counting the windows would make a GPU wait
+            y = _whole_windows(x if weights is None else x * weights[:, None].to(x.dtype), kernel)
+        else:
+            y = _weighted_windows(x, weights, kernel)
+        if pointwise.bias is not None:  # the batch norm was folded in
+            y = y + pointwise.bias[:, None, None].to(y.dtype)
+        return activation(norm(y))
+
+
+def _whole_windows(x: Tensor, kernel: Tensor) -> Tensor:
+    """One matrix product, whose gradient is faster than that of the strided convolution."""
+    windows = x.unfold(2, 3, 3).unfold(3, 3, 3).permute(0, 2, 3, 4, 5, 1).flatten(3)  # (N, side, side, 9 C)
+    return F.linear(windows, kernel.permute(0, 2, 3, 1).flatten(1)).permute(0, 3, 1, 2)
+
+
+def _weighted_windows(x: Tensor, weights: Tensor, kernel: Tensor) -> Tensor:
+    count, side = len(x), x.shape[2] // 3
+    pixels = torch.arange(weights.numel()).view(weights.shape).unfold(1, 3, 3).unfold(2, 3, 3).reshape(-1, 9)
+    used = weights.detach().take(pixels).any(dim=1)
+    # Rounding the number up keeps the matrix sizes few, and each size has its kernel compiled.
+    windows = used.argsort(descending=True, stable=True)[: -(-int(used.sum()) // 64) * 64]
+    pixels = pixels[windows].T.flatten()  # by place in the window
+    spectra = x.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, pixels).unflatten(0, (9, -1))
+    y = spectra @ kernel.flatten(2).permute(2, 1, 0)  # (9, windows, D)
+    y = (y * weights.flatten().index_select(0, pixels).view(9, -1, 1).to(y.dtype)).sum(dim=0)
+    y = y.new_zeros(len(used), y.shape[1]).index_copy(0, windows, y)
+    return y.view(count, side, side, -1).permute(0, 3, 1, 2)
 
 
 class ChannelCorrelation(nn.Module):

@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 
 from hsilib.errors import InputError
 from hsilib.models.registry import View, register
-from hsilib.models.settings import Inputs
+from hsilib.training.settings import Inputs
 
 
 @register(

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from hsilib.models.registry import View, register
 from hsilib.models.reuse import shared
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 # A graph: how many components its distance uses, and the width of its kernel as a multiple of the median distance.
 SOFT, SHARP = (20, 1.0), (10, 0.5)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from hsilib.models.registry import View, register
-from hsilib.models.settings import at_least
+from hsilib.training.settings import at_least
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs
+from hsilib.training.settings import Inputs
 
 WIDTH = 32
 EPS = 1e-3

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from hsilib.models.registry import View, register
-from hsilib.models.settings import Inputs
 from hsilib.models.svm import SVM, Config
+from hsilib.training.settings import Inputs
 
 SIGMAS = (2, 4, 8)  # pixels; chosen on validation pixels of Indian Pines
 

@@ -18,7 +18,7 @@ from hsilib.errors import InputError
 from hsilib.models.layers import EncoderLayer, TokenSequence
 from hsilib.models.mstcc import TRAINING
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 WIDTH = 64
 LAYERS = 5

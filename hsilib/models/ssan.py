@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import PositionAttention, conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 
 @dataclass(frozen=True)

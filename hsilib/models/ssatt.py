@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, at_least
+from hsilib.training.settings import Inputs, at_least
 
 WIDTHS = (32, 64, 128)
 

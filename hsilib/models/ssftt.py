@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hsilib.models.layers import EncoderLayer, TokenSequence, conv_bn_relu
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs, Training, at_least
+from hsilib.training.settings import Inputs, Training, at_least
 
 WIDTH = 64
 TOKENS = 4
@@ -42,6 +42,7 @@ class Tokeniser(nn.Module):
     training=Training(epochs=200, batch=64, lr=1e-3, drop_last=True),
     revision=1,
     quick={"components": 30},
+    stages=("local", "classify"),
 )
 class SSFTT(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from hsilib.models.layers import PositionAttention
 from hsilib.models.registry import register
-from hsilib.models.settings import Inputs
+from hsilib.training.settings import Inputs
 
 MASKS = 16
 

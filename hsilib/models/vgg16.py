@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from hsilib.errors import InputError
 from hsilib.models.daedn import INPUTS, TRAINING
 from hsilib.models.registry import register
-from hsilib.models.settings import at_least
+from hsilib.training.settings import at_least
 
 GROUPS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # width, convolutions
 

@@ -13,7 +13,7 @@ TOLERANCE = 5.0  # points of OA: on another processor, rounding takes training a
 
 def spot_check(runs: list[Run], store: Store, workers: Workers) -> tuple[str, bool]:
     """A line for the summary, and whether the result agrees. It takes the shortest network run that learned well."""
-    networks = [run for run in runs if run.method.kind == "patch" and run.benchmark == BUNDLED]
+    networks = [run for run in runs if run.method.static and run.benchmark == BUNDLED]
     short = sorted((run for run in networks if run.cost.seconds < LONGEST), key=lambda run: run.cost.seconds)
     pairs = ((run, store.load(run)) for run in short)
     run, old = next(((run, record) for run, record in pairs if record and record.confusion().oa > 85), (None, None))

@@ -14,14 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Shuffle, load_scene
-from hsilib.errors import InputError
+from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, load_scene
 from hsilib.metrics import Confusion
 from hsilib.runs.record import Prediction, Record
 from hsilib.runs.run import WINDOW, Run
-from hsilib.training.crops import fit_crops, predict_crops
-from hsilib.training.fitting import Fitted, fit
+from hsilib.training.fitting import fit, fit_crops
 from hsilib.training.hardware import Hardware
+from hsilib.training.method import Fitted, Task
 
 _benchmark = lru_cache(maxsize=2)(load_scene)
 
@@ -45,30 +44,13 @@ def window(scene: Scene) -> Scene:
 
 
 def _on_scene(run: Run, scene: Scene, hardware: Hardware) -> tuple[Record, Fitted]:
-    partition, labelled, skdn = run.split.draw(scene, run.seed), scene.labels > 0, run.method.wrapper
-    if not partition.test.any():
-        raise InputError(f"The split '{run.split}' leaves no test pixel. Use a smaller buffer or training share.")
-    known = np.where(partition.train, scene.labels, 0)  # the only labels that a method is given ...
-    trained_on, tests, second = partition.train, dict.fromkeys(run.predictions, partition.test), None
-    shuffle = Shuffle(labelled.shape, skdn.shuffle, run.seed) if skdn else None
-    if shuffle and skdn.second_draw:  # ... except in the two readings that show what the released code does
-        drawn = shuffle.undo(run.split.draw(replace(scene, labels=shuffle(scene.labels)), run.seed).train)
-        second, trained_on = np.where(drawn, scene.labels, 0), partition.train | drawn
-        if skdn.reading == "released":
-            tests["shuffled"] = labelled & ~drawn
-        else:
-            tests = dict.fromkeys(run.predictions, partition.test & ~drawn)
-
-    seconds: dict[str, float] = {}
+    roles, seconds = run.method.roles(scene, run.split, run.seed), dict[str, float]()
+    known, second = (np.where(mask, scene.labels, 0) for mask in (roles.train, roles.second))  # all that it is given
     with _timed(seconds, "train"):
         fitted = fit(run.method, scene.cube, known, run.seed, hardware, second)
     with _timed(seconds, "predict"):
-        maps = {"original": fitted.predict(scene.cube, known=known, wanted=labelled)}
-        if shuffle:
-            other = fitted if fitted.twin is None else replace(fitted, model=fitted.twin)
-            moved = other.predict(shuffle(scene.cube), known=shuffle(known), wanted=shuffle(labelled))
-            maps["shuffled"] = shuffle.undo(moved)
-    return _record(run, fitted, scene.labels, trained_on, maps, tests, seconds), fitted
+        maps = run.method.maps(fitted, Task(scene.cube, known, run.seed, second), scene.labels > 0)
+    return _record(run, fitted, scene.labels, roles.train | roles.second, maps, roles.tests, seconds), fitted
 
 
 def _on_crops(run: Run, data: Fields | ImageFolder, hardware: Hardware, scene: Scene | None) -> tuple[Record, Fitted]:
@@ -80,7 +62,7 @@ def _on_crops(run: Run, data: Fields | ImageFolder, hardware: Hardware, scene: S
     with _timed(seconds, "train"):
         fitted = fit_crops(run.method, crops.training_part(), run.seed, hardware)
     with _timed(seconds, "predict"):
-        maps = {"original": predict_crops(fitted, crops)}
+        maps = {"original": run.method.predict_crops(fitted, crops)}
     record = _record(run, fitted, crops.labels, crops.train, maps, {"original": ~crops.train}, seconds)
     return replace(record, places=crops.places), fitted
 

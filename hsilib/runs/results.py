@@ -72,7 +72,7 @@ def _row(run: Run, record: Record | None, prediction: str) -> dict[str, Any]:
         row |= {score: getattr(record.confusion(prediction), score) for score in SCORES}
         # Processor time does not depend on what else the machine was doing, and a worker has one thread.
         row["seconds"] = record.seconds["train_cpu" if record.environment["device"] == "cpu" else "train"]
-        if prediction == "original" and (run.method.kind == "patch" or run.method.halo == 0):
+        if prediction == "original" and run.method.local:
             row["overlap"] = record.overlap()
     return (
         row

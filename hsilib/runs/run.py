@@ -11,8 +11,8 @@ from hsilib.datasets.preprocessing import check_components
 from hsilib.datasets.scene import SceneInfo
 from hsilib.errors import InputError
 from hsilib.models import Method, get_method
-from hsilib.training.cost import Cost, training_cost
-from hsilib.training.fitting import check_method, check_seed
+from hsilib.training.cost import Cost
+from hsilib.training.fitting import check_seed
 
 Data = str | Scene | Fields | ImageFolder
 
@@ -58,12 +58,9 @@ class Run:
         check_components(resolved.inputs.components, self.info.shape[2])
         if isinstance(scene, Fields | ImageFolder) != isinstance(split, CropSplit):
             raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
-        if not self.on_crops:
-            check_method(resolved)
-        elif isinstance(scene, ImageFolder):
+        resolved.check(self.on_crops)
+        if isinstance(scene, ImageFolder):
             scene.check_room(resolved.inputs.patch)
-        if self.on_crops and (resolved.kind != "patch" or resolved.wrapper):
-            raise InputError(f"{resolved.name} needs a whole scene. For crops, use a patch network such as daedn.")
 
     @property
     def info(self) -> SceneInfo:
@@ -81,7 +78,7 @@ class Run:
     @property
     def predictions(self) -> tuple[str, ...]:
         """The scenes that it is scored on."""
-        return ("original", "shuffled") if self.method.wrapper else ("original",)
+        return self.method.predictions
 
     def describe(self) -> dict[str, Any]:
         """The run as plain data, with every setting resolved."""
@@ -106,7 +103,7 @@ class Run:
             sizes = [min(size, WINDOW**2 // len(sizes)) for size in sizes]
         samples = sum(self.split.counts(sizes))
         shape = (WINDOW, WINDOW, self.info.shape[2]) if self.quick else self.info.shape
-        return training_cost(self.method, shape, len(sizes), samples, samples if self.on_crops else sum(sizes))
+        return self.method.cost(shape, len(sizes), samples, samples if self.on_crops else sum(sizes))
 
     def on(self, scene: Data) -> "Run":
         """The same run on other data."""

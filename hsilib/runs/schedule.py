@@ -14,6 +14,7 @@ from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run
 from hsilib.runs.store import Store
 from hsilib.runs.workers import Workers
+from hsilib.training.progress import status
 
 
 @dataclass
@@ -58,7 +59,10 @@ def train_runs(
     progress, flying, count = Progress(), dict[Future[bytes], tuple[Run, BaseFileLock]](), len(queue)
     bar_format = "{percentage:3.0f}%|{bar}| {elapsed} gone, about {remaining} left"
     total = sum(run.cost.seconds for run in queue)
-    with tqdm(total=total, bar_format=bar_format, smoothing=0, leave=False, disable=quiet or None) as bar:
+    with (
+        tqdm(total=total, bar_format=bar_format, smoothing=0, leave=False, disable=quiet or None) as bar,
+        status() as show,
+    ):
         try:
             while flying or queue:
                 if deadline is not None and time.monotonic() >= deadline:
@@ -66,6 +70,8 @@ def train_runs(
                     queue.clear()
                 while len(flying) < workers.slots and (claim := _claim_next(queue, store)):
                     flying[workers.submit(claim[0])] = claim
+                if not quiet:
+                    show(workers.status()[:8])
                 if queue and not flying:  # all that is left is in another job's hands
                     time.sleep(0.5)
                 for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:

@@ -1,8 +1,12 @@
 """Where runs are carried out: in processes on this machine, or on a Dask cluster."""
 
+import math
 import threading
 import warnings
 from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import cloudpickle
@@ -16,6 +20,7 @@ from hsilib.runs.execute import execute
 from hsilib.runs.run import Run
 from hsilib.runs.shared_gpu import SharedGpu
 from hsilib.training.hardware import Hardware
+from hsilib.training.progress import PAUSE, Epoch, silenced, watching
 
 RUNS_PER_PROCESS = 6  # on a GPU, which one of these small networks cannot keep busy
 PROCESSES_PER_GPU = 3
@@ -31,6 +36,9 @@ class Workers(Protocol):
     def submit(self, run: Run) -> Future[bytes]:
         """The run's record, as the bytes of its file."""
 
+    def status(self) -> list[str]:
+        """A line for each run in flight that has reported an epoch."""
+
     def close(self) -> None: ...
 
 
@@ -43,19 +51,28 @@ class LocalWorkers:
         self.device = Hardware.detect(device).device
         self.has_gpu = self.device != "cpu"
         self.slots = jobs or (min(cores(), PROCESSES_PER_GPU * RUNS_PER_PROCESS) if self.has_gpu else cores())
-        self.processes = Processes()
+        self.processes, self.notes = Processes(), TemporaryDirectory(prefix="hsilib-", ignore_cleanup_errors=True)
+        self.flying: dict[Future[bytes], Run] = {}
         self.shared = [SharedGpu(self.device, RUNS_PER_PROCESS) for _ in range(-(-self.slots // RUNS_PER_PROCESS))]
 
     def submit(self, run: Run) -> Future[bytes]:
         """Only steps that are replayed leave their process free for other runs."""
-        shares = self.has_gpu and run.method.kind == "patch" and run.method.static
+        shares = self.has_gpu and run.method.static
         place = min(self.shared, key=lambda process: process.busy) if shares else self.processes
-        return place.submit(_work, cloudpickle.dumps(run), self.device if run.method.training else "cpu")
+        device, note = self.device if run.method.training else "cpu", Path(self.notes.name, run.key)
+        future = place.submit(_work, cloudpickle.dumps(run), device, None, note)
+        self.flying = {other: its for other, its in self.flying.items() if not other.done()} | {future: run}
+        return future
+
+    def status(self) -> list[str]:
+        notes = ((run, Path(self.notes.name, run.key)) for future, run in self.flying.items() if not future.done())
+        return [f"{run.label}, seed {run.seed}: {note.read_text()}" for run, note in notes if note.exists()]
 
     def close(self) -> None:
         self.processes.close()
         for process in self.shared:
             process.close()
+        self.notes.cleanup()
 
 
 class ClusterWorkers:
@@ -92,13 +109,27 @@ class ClusterWorkers:
             scene = self.scenes.get(run.benchmark or "")
             return self.executor.submit(_work_on_cluster, cloudpickle.dumps(run), self.device, scene, self.revisions)
 
+    def status(self) -> list[str]:
+        return []
+
     def close(self) -> None:
         self.executor.shutdown(wait=False)
         self.client.close()
 
 
-def _work(run: bytes, device: str, scene: Scene | None = None) -> bytes:
-    return execute(cloudpickle.loads(run), Hardware.detect(device), scene)[0].to_bytes()
+def _work(run: bytes, device: str, scene: Scene | None = None, note: Path | None = None) -> bytes:
+    """The file `note` tells the parent process how far the run has come."""
+    written = -math.inf
+
+    def tell(epoch: Epoch) -> None:
+        nonlocal written
+        if note and epoch.seconds - written > PAUSE:
+            written = epoch.seconds
+            with suppress(OSError):  # a full disk is no reason to stop training
+                note.write_text(str(epoch))
+
+    with silenced(), watching(tell):
+        return execute(cloudpickle.loads(run), Hardware.detect(device), scene)[0].to_bytes()
 
 
 _ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker would share torch's random stream

@@ -1,1 +1,1 @@
-"""The one training loop, and how it is made fast."""
+"""How any method is fitted. `loop.py` is the one training loop, and `fast/` holds what makes a network quicker."""

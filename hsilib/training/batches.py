@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hsilib.datasets.splits import class_sizes, sample
 from hsilib.errors import InputError
-from hsilib.models import Training
+from hsilib.training.settings import Training
 
 Source = Callable[[Tensor], Tensor]  # sample numbers -> a batch of inputs
 

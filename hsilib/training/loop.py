@@ -13,9 +13,10 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, StepLR
 
 from hsilib.errors import InputError
-from hsilib.models import Training
 from hsilib.training.hardware import Hardware
+from hsilib.training.progress import reporting
 from hsilib.training.replay import replayed
+from hsilib.training.settings import Training
 
 
 class Outcome(NamedTuple):
@@ -65,7 +66,7 @@ def train(network: nn.Module, objective: Objective, training: Training, hardware
         optimiser.step()
         return loss.detach(), scores.argmax(dim=1) == targets
 
-    with replayed(step, objective.static and hardware.replays) as take_step:
+    with replayed(step, objective.static and hardware.replays) as take_step, reporting(training.epochs) as report:
         for epoch in range(1, training.epochs + 1):
             network.train()
             losses, hits = zip(*(take_step(*objective.draw()) for _ in range(objective.steps)), strict=True)
@@ -86,8 +87,9 @@ def train(network: nn.Module, objective: Objective, training: Training, hardware
                 history.validation_accuracy.append(_percent(scores.argmax(dim=1) == targets))
                 if history.epochs_since_best == 0:
                     best_weights = deepcopy(network.state_dict())
-                elif history.epochs_since_best == training.patience:
-                    break
+            report(history)
+            if training.patience and objective.validate and history.epochs_since_best == training.patience:
+                break
         optimiser.zero_grad()
 
     if best_weights:

@@ -5,13 +5,23 @@ and the existing records remain valid.
 """
 
 import math
-from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from hsilib.errors import InputError
 
 T = TypeVar("T")
+
+ANY_TYPE = ConfigDict(arbitrary_types_allowed=True)
+REMEDIES = {
+    bool: "Use True or False",
+    int: "Use a whole number that is not negative",
+    float: "Use a number that is not negative",
+}
 
 
 @dataclass(frozen=True)
@@ -88,18 +98,21 @@ def override(group: T, settings: dict[str, Any]) -> T:
 
 def _checked(name: str, value: Any, hint: Any) -> Any:
     """`value` as the plain type `hint`, so that 1, 1.0 and numpy's 1 all give one hash."""
-    if get_origin(hint) is Literal:
-        value = None if value in ("none", "None") and None in get_args(hint) else value  # as typed in a command
-        if value not in get_args(hint):
-            raise InputError(f"{name} cannot be {value!r}. Choose from: {', '.join(map(str, get_args(hint)))}.")
-        return value
-    if hint is bool:
-        if value not in (True, False):
-            raise InputError(f"{name} cannot be {value!r}. Use True or False.")
-        return bool(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str) and value in ("none", "None") and {None, type(None)} & set(get_args(hint)):
+        value = None  # as typed in a command
+    try:
+        return _validator(hint).validate_python(value)
+    except ValidationError as error:
+        if get_origin(hint) is Literal:
+            remedy = f"Choose from: {', '.join(map(str, get_args(hint)))}"
+        else:
+            remedy = REMEDIES.get(hint) or error.errors()[0]["msg"].replace("Input should be", "Use")
+        raise InputError(f"{name} cannot be {value!r}. {remedy}.") from None
+
+
+@cache
+def _validator(hint: Any) -> TypeAdapter[Any]:
     if hint in (int, float):
-        kind, wanted = (Integral, "a whole number") if hint is int else (Real, "a number")
-        if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= float(value) < math.inf:
-            raise InputError(f"{name} cannot be {value!r}. Use {wanted} that is not negative.")
-        return hint(value)
-    return tuple(value) if get_origin(hint) is tuple else value
+        hint = Annotated[hint, Field(strict=True, ge=0, lt=math.inf if hint is float else None)]
+    return TypeAdapter(hint, config=None if is_dataclass(hint) else ANY_TYPE)
