@@ -1,5 +1,6 @@
 """The `hsilib` command. Each command imports what it needs, so `--help` is quick and training needs no Jupyter."""
 
+import io
 import math
 import re
 import sys
@@ -24,7 +25,12 @@ Jobs = Annotated[int | None, typer.Option(min=1, help="Runs to train at once. By
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")]
 TimeLimit = Annotated[str | None, typer.Option(metavar="TIME", help="Start no run after 90s, 30m or 2h; or none.")]
-Variable = Annotated[str | None, typer.Option(help="The cube's name in a MAT file that holds several.")]
+Variable = Annotated[str | None, typer.Option(help="The cube's name in a file that holds several arrays.")]
+Labels = Annotated[Path | None, typer.Option(help="Polygons or points, a raster of class ids, or a folder of those.")]
+ClassField = Annotated[str | None, typer.Option(help="The field that holds each shape's class.")]
+Layer = Annotated[str | None, typer.Option("--labels-variable", "--layer", help="The labels' array or layer.")]
+Nodata = Annotated[list[float] | None, typer.Option(help="A stored value that means no data. Repeatable.")]
+Unlabelled = Annotated[list[float] | None, typer.Option(help="Each value that is no class, 0 included. Repeatable.")]
 Settings = Annotated[list[str] | None, typer.Option("-p", metavar="NAME VALUE", help="Set a parameter. Repeatable.")]
 
 
@@ -94,35 +100,53 @@ def train(
 
 @app.command()
 def classify(
-    cube: Annotated[Path, typer.Argument(help="An ENVI, GeoTIFF, MAT or .npy file.")],
-    out: Annotated[Path, typer.Option(help="The map to write, a GeoTIFF.")],
-    labels: Annotated[Path | None, typer.Option(help="A raster of class ids, with 0 for unlabelled.")] = None,
+    cubes: Annotated[list[Path], typer.Argument(help="An image, or several tiles with the same bands.")],
+    out: Annotated[Path, typer.Option(help="The map to write, a GeoTIFF. For several tiles, a folder.")],
+    labels: Labels = None,
+    class_field: ClassField = None,
     method: Annotated[str | None, typer.Option(help="Any registered method. By default, recipe.")] = None,
     settings: Settings = None,
     model: Annotated[Path | None, typer.Option(help="Apply this saved classifier instead of training.")] = None,
     save_model: Annotated[Path | None, typer.Option(help="Save the classifier to this file.")] = None,
+    standardise: Annotated[bool, typer.Option("--standardise", help="Bring each band to the training level.")] = False,
+    unchecked: Annotated[bool, typer.Option("--unchecked", help="Map a scene that is unlike the first.")] = False,
     class_names: Annotated[Path | None, typer.Option(help="A CSV file of class ids and names.")] = None,
+    nodata: Nodata = None,
+    unlabelled: Unlabelled = None,
     variable: Variable = None,
-    labels_variable: Annotated[str | None, typer.Option(help="The labels' name in a MAT file.")] = None,
+    labels_variable: Layer = None,
     max_per_class: Annotated[int, typer.Option(min=1, help="Most training pixels of one class.")] = 2000,
+    folds: Annotated[int, typer.Option(min=0, help="Further fits that test the map. 0 tests nothing.")] = 5,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     device: Device = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
 ) -> None:
-    """Classify a scene. Writes the map, and beside it a picture and an accuracy report."""
+    """Classify a scene. Writes the map, and beside it its confidence, a picture and an accuracy report."""
     from hsilib.mapping import command
 
-    inputs = command.Inputs(cube, labels, class_names, variable, labels_variable, model)
-    choices = command.Choices(method, _pairs(settings), max_per_class, seed, device)
+    reading = {"variable": variable, "labels_variable": labels_variable, "class_field": class_field}
+    inputs = command.Inputs(
+        cubes, labels, class_names, model, reading | {"nodata": nodata or (), "unlabelled": unlabelled}
+    )
+    choices = command.Choices(method, _pairs(settings), max_per_class, folds, seed, device, not unchecked, standardise)
     command.classify(inputs, choices, out, save_model, overwrite)
 
 
 @app.command()
-def info(file: Path, variable: Variable = None) -> None:
-    """Say what a file holds."""
+def info(
+    file: Path,
+    labels: Labels = None,
+    class_field: ClassField = None,
+    nodata: Nodata = None,
+    unlabelled: Unlabelled = None,
+    variable: Variable = None,
+    labels_variable: Layer = None,
+) -> None:
+    """Say what a file holds, and what classify would assume and lose in reading it."""
     from hsilib.datasets.readers import describe
 
-    print(describe(file, variable))
+    reading = {"class_field": class_field, "nodata": nodata or (), "unlabelled": unlabelled}
+    print(describe(file, variable, labels, labels_variable=labels_variable, **reading))
 
 
 @app.command()
@@ -172,6 +196,8 @@ def _joined_pairs(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(_joined_pairs(sys.argv[1:]), prog_name="hsilib")

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -11,70 +11,29 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from hsilib.datasets import Scene
+from hsilib.datasets.origin import Origin
 from hsilib.datasets.preprocessing import Projection
+from hsilib.datasets.spread import Spread
 from hsilib.errors import InputError
 from hsilib.files import atomic
 from hsilib.models import Method, get_method
 from hsilib.training.hardware import Hardware
 from hsilib.training.method import Fitted
 
-FORMAT = 1
+FORMAT = 2
 OPTIONS = ("tuned", "max_per_class", "tile")  # the parameters of a Classifier that bear on its results
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """What a classifier remembers of the scene that it was fitted on."""
-
-    labels: np.ndarray
-    fingerprint: str
-    class_names: dict[int, str]
-    bands: list[int] | None = None  # the indices in its file of the bands that were read
-    bands_in_file: int | None = None
-    wavelengths: list[float] | None = None
-
-    @classmethod
-    def of(cls, scene: Scene | None, labels: np.ndarray, fingerprint: str) -> "Origin":
-        if scene is None:
-            return cls(labels, fingerprint, {})
-        bands = None if scene.bands is None else [int(band) for band in scene.bands]
-        wavelengths = None if scene.wavelengths is None else scene.wavelengths.tolist()
-        return cls(labels, fingerprint, scene.class_names, bands, scene.bands_in_file, wavelengths)
-
-    def check_bands(self, scene: Scene) -> None:
-        """Refuse a scene whose bands are known to be other ones."""
-        remedy = "Resample it to the same bands, or train a classifier on this scene."
-        if self.bands is not None and scene.bands is not None:
-            if scene.bands_in_file != self.bands_in_file:
-                raise InputError(
-                    f"{scene.name} has {scene.bands_in_file} bands, and the classifier was trained on a file with "
-                    f"{self.bands_in_file}. {remedy}"
-                )
-            if list(scene.bands) != self.bands:
-                raise InputError(
-                    f"Other bands were dropped from {scene.name}. Read it with keep_bands=classifier.origin_.bands."
-                )
-        if (
-            self.wavelengths is not None
-            and scene.wavelengths is not None
-            and len(self.wavelengths) == len(scene.wavelengths)
-        ):
-            shifts = np.abs(scene.wavelengths - self.wavelengths)
-            if shifts.max() > np.median(np.abs(np.diff(self.wavelengths))) / 2:
-                band = int(shifts.argmax())
-                raise InputError(
-                    f"{scene.name} has other bands: one lies at {scene.wavelengths[band]:g} nm, where the classifier "
-                    f"was trained on {self.wavelengths[band]:g} nm. {remedy}"
-                )
+ARRAYS = ("labels", "probes", "spread")  # the fields of an Origin that are not in about.json
 
 
 def save(path: Path, fitted: Fitted, origin: Origin, seed: int, options: dict[str, Any]) -> None:
     method, projection = fitted.method, fitted.projection
     about = {"format": FORMAT, "method": method.name, "revision": method.revision, "settings": method.settings}
     about |= {"seed": int(seed), "options": options}
-    about |= {"origin": {name: value for name, value in vars(origin).items() if name != "labels"}}
-    arrays = {"classes": fitted.classes, "labels": origin.labels, **vars(projection)}
+    about |= {"origin": {name: value for name, value in vars(origin).items() if name not in ARRAYS}}
+    arrays = {"classes": fitted.classes, **vars(projection)}
+    arrays |= {f"labels.{tile}": labels for tile, labels in enumerate(origin.labels)}
+    arrays |= {f"probes.{tile}": probe for tile, probe in enumerate(origin.probes)}
+    arrays |= {f"spread.{name}": value for name, value in (vars(origin.spread) if origin.spread else {}).items()}
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("about.json", json.dumps(about, default=np.generic.item))
         for name, value in method.store(fitted.model).items():
@@ -108,12 +67,7 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
             blank = Fitted(method, arrays["classes"], projection, Hardware.detect(device, options["tuned"]))
             files = {name: archive.read(name) for name in archive.namelist() if name != "arrays.safetensors"}
             fitted = method.restore(blank, arrays | files, about["seed"])
-        names = {int(class_id): name for class_id, name in about["origin"]["class_names"].items()}
-        return (
-            fitted,
-            Origin(arrays["labels"], **about["origin"] | {"class_names": names}),
-            options | {"seed": about["seed"]},
-        )
+        return fitted, _origin(about["origin"], arrays), options | {"seed": about["seed"]}
     except InputError:
         raise
     except (
@@ -129,6 +83,15 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
         raise InputError(
             f"{path} is not a whole saved classifier ({error}). Give the file that --save-model wrote."
         ) from None
+
+
+def _origin(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> Origin:
+    def tiles(name: str) -> list[np.ndarray]:
+        return [arrays[f"{name}.{tile}"] for tile in range(sum(key.startswith(f"{name}.") for key in arrays))]
+
+    spread = None if about["fingerprint"] else Spread(*(arrays[f"spread.{part.name}"] for part in fields(Spread)))
+    about["class_names"] = {int(class_id): name for class_id, name in about["class_names"].items()}
+    return Origin(tiles("labels") or [arrays["labels"]], tiles("probes"), spread, **about)
 
 
 def _switched_off(method: Method) -> dict[str, Any]:

@@ -80,6 +80,18 @@ def write_mat73(path, arrays):
     return path
 
 
+def write_shapes(path, shapes, crs="EPSG:32633", layer=None, **fields):
+    """`shapes` are shapely's, and each field has a value for each."""
+    import pyogrio.raw
+    import shapely
+
+    columns = [np.array(column, object if isinstance(column[0], str) else None) for column in fields.values()]
+    pyogrio.raw.write(
+        path, shapely.to_wkb(shapes), columns, list(fields), layer=layer, geometry_type="Unknown", crs=crs
+    )
+    return path
+
+
 def changed(values, where, value, dtype=None):
     result = values.astype(dtype or values.dtype)
     result[where] = value

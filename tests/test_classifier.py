@@ -1,14 +1,16 @@
 import json
+import warnings
 import zipfile
 
 import numpy as np
 import pytest
 import skops.io
 from commands import ROOT
+from sample_files import changed, write_envi
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from hsilib import Classifier, InputError
+from hsilib import Classifier, InputError, read_scene
 from hsilib.datasets import RandomShare
 from hsilib.models import get_method, list_methods
 
@@ -106,6 +108,50 @@ def test_a_saved_classifier_keeps_its_parameters(small, training, tmp_path):
 def test_classifiers_of_format_1_open(small, name):
     model = Classifier.load(ROOT / f"tests/data/{name}-format-1.model")
     assert model.origin_.class_names == small.class_names and model.score(small.cube, small.labels) > 0.9
+
+
+def test_a_classifier_of_format_1_undoes_a_files_scale(small, tmp_path):
+    model = Classifier.load(ROOT / "tests/data/recipe-format-1.model")
+    scene = read_scene(write_envi(tmp_path, small.cube, "reflectance scale factor = 10000\n"))
+    assert (model.predict_proba(scene) == model.predict_proba(small.cube)).all()
+    with pytest.raises(InputError, match="as_stored=True"):
+        model.predict(scene.cube)
+
+
+def test_a_classifier_of_format_2_opens(small):
+    model = Classifier.load(ROOT / "tests/data/recipe-format-2.model")
+    assert model.origin_.class_names == small.class_names and model.score(small.cube, small.labels) > 0.9
+    with pytest.raises(InputError, match="lies far"):
+        model.predict(small.cube * 2.0)
+
+
+@pytest.mark.parametrize("change", [lambda c: c * 1.05, lambda c: c / 1e4, lambda c: c + 300.0, lambda c: c[..., ::-1]])
+def test_a_scene_that_lies_far_is_refused_and_other_ground_is_not(pines, change):
+    model = Classifier("rf", trees=3, max_per_class=20).fit(pines.cube[:, :70], pines.labels[:, :70])
+    assert model.predict(pines.cube[:, 70:]).all()
+    with pytest.raises(InputError, match="lies far.*standardise=True"):
+        model.predict(change(pines.cube[:, 70:]))
+
+
+def test_standardising_undoes_a_gain_and_an_offset(small, training):
+    model = Classifier(standardise=True).fit(small.cube, training)
+    assert (model.predict(small.cube * np.linspace(0.5, 2, 200) - 900) == model.predict(small.cube)).all()
+
+
+def test_fit_drops_a_band_with_gaps_and_keeps_the_pixels(small, training):
+    cube = changed(small.cube, np.s_[:10, :, 7], np.nan, "f4")
+    with pytest.warns(UserWarning, match=r"1 band \(with gaps\): 8"):
+        model = Classifier("svm").fit(cube, training)
+    without = np.delete(cube, 7, axis=2)
+    assert (model.predict(cube) == Classifier("svm").fit(without, training).predict(without)).all()
+
+
+@pytest.mark.parametrize("where", [np.s_[0, 0], np.s_[0, 0, :150]])
+def test_one_pixel_of_undeclared_fill_changes_no_other(small, training, where):
+    cube, clean = changed(small.cube, where, -3.4e38, "f4"), changed(small.cube, (0, 0), np.nan, "f4")
+    with warnings.catch_warnings(action="ignore"):
+        found, expected = (Classifier("svm").fit(values, training).predict(values) for values in (cube, clean))
+    assert (found == expected).all() and len(np.unique(found)) > 5
 
 
 def test_a_setting_that_the_file_does_not_mention_is_off(small, training, tmp_path):

@@ -1,12 +1,16 @@
 """Every way of storing one cube gives that cube, and a file that cannot be trusted is refused."""
 
+import gzip
 import os
+import socket
 import tracemalloc
 import unicodedata
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
@@ -91,8 +95,10 @@ def test_two_envi_pairs_with_one_stem_stay_apart(tmp_path):
         lambda text: text.replace("byte order", "; was = {little\n;bands = 2\nbyte order"),
         lambda text: text.replace("bil", "bil ; by line").replace("500,", "500,\n; red, from here on\n"),
         lambda text: text.replace("byte order", "band names = {" + "a long name, " * 1000 + "}\nbyte order"),
+        lambda text: text.replace(" {", "\n{"),
+        lambda text: text.replace("byte order", "description = {dry {at noon;\n; then wet}\nbyte order"),
     ],
-    ids=["crlf", "bom", "capitals", "spacing", "comments", "comments-inside", "long-line"],
+    ids=["crlf", "bom", "capitals", "spacing", "comments", "comments-inside", "long-line", "brace", "text"],
 )
 def test_header_spellings(tmp_path, edit):
     extra = "wavelength = {400, 500, 600, 700, 800}\nbbl = {1, 0.0, 1, 1, 1.0}\n" + MAP_INFO
@@ -120,6 +126,8 @@ def test_no_byte_order_means_little_endian(tmp_path):
         ("Unknown", "0.4, 0.5, 0.8, 1, 2.5", [400, 500, 800, 1000, 2500]),
         ("nm", "400, 500, 800, 1000, 2500,", [400, 500, 800, 1000, 2500]),
         ("Wavenumber", "25000, 20000, 12500, 10000, 4000", [400, 500, 800, 1000, 2500]),
+        ("Angstroms", "4000, 5000, 8000, 10000, 25000", [400, 500, 800, 1000, 2500]),
+        ("Meters", "4e-7, 5e-7, 8e-7, 1e-6, 2.5e-6", [400, 500, 800, 1000, 2500]),
         ("Index", "2, 3, 4, 5, 6", None),
         ("Unknown", "1, 2, 3, 4, 5", None),
     ],
@@ -144,7 +152,10 @@ def test_wavelengths_are_in_nanometres(tmp_path, unit, listed, expected):
         ("bands = 5\n", "", "x.hdr is not a usable ENVI header"),
         ("ENVI", "BYTEORDER I", 'starts with the line "ENVI"'),
         ("byte order", "description = {dry\nbyte order", "never closed"),
-        ("byte order", "bbl = {1, 0}\nbyte order", "2 flags for 5 bands"),
+        ("byte order", "bbl = {1, 0}\nbyte order", '2 items in "bbl" for 5 bands'),
+        ("byte order", "data gain values = {0,1, 2}\nbyte order", "data gain values"),
+        ("byte order", MAP_INFO.replace("2, 2", "2,5, 2,5") + "byte order", "map info.*decimal points"),
+        ("byte order", "data ignore value = -3,4e38\nbyte order", "one number"),
         ("byte order", "bbl = {0, 0, 0, 0, 0}\nbyte order", "every band flagged"),
         ("byte order", "data ignore value = none\nbyte order", "one number"),
         ("lines = 6", "lines = 60000000", "too large: 60000000 x 9 x 5 .* limit is 2,147,483,648. Crop it"),
@@ -234,11 +245,67 @@ def test_alpha_hides_pixels_and_is_not_a_band(tmp_path):
     assert_cube(read_scene(write_tiff(tmp_path / "x.tif", np.dstack([CUBE, alpha]), mark)), blank=LABELS == 2)
 
 
-def test_tiff_pages_are_not_taken_for_one_band(tmp_path):
-    for append in ("NO", "YES", "YES"):
-        path = write_tiff(tmp_path / "x.tif", LABELS, APPEND_SUBDATASET=append)
-    with pytest.raises(InputError, match="3 TIFF pages"):
+def test_tiff_pages_of_one_size_are_bands(tmp_path):
+    values = np.random.default_rng(1).integers(300, 4000, (6, 9, 12), np.uint16)  # page 10 sorts before page 2
+    for band in range(12):
+        path = write_tiff(tmp_path / "x.tif", values[..., band], APPEND_SUBDATASET="YES" if band else "NO")
+    assert_cube(read_scene(path), tuple(range(12)), values=values)
+    write_tiff(path, LABELS[:3], APPEND_SUBDATASET="YES")
+    with pytest.raises(InputError, match="pages or arrays that are no one cube"):
         read_array(path)
+
+
+@pytest.mark.parametrize("name", ["x.hdr", "x.tif"])
+def test_a_tiff_with_an_envi_header(tmp_path, name):
+    extra = "file type = TIFF\ndata ignore value = 17\nbbl = {1,0,1,1,1}\nwavelength = {401,402,403,404,405}\n"
+    write_envi(tmp_path, extra=extra + MAP_INFO)
+    (tmp_path / "x.img").unlink()
+    write_tiff(tmp_path / "x.tif", changed(CUBE, (0, 0, 0), 17), compress="lzw")
+    scene = read_scene(tmp_path / name)
+    assert_cube(scene, (0, 2, 3, 4), blank=(0, 0))
+    assert (scene.wavelengths.tolist(), scene.transform) == ([401, 403, 404, 405], TRANSFORM)
+
+
+def test_the_header_of_another_file_is_not_applied_to_a_tiff(tmp_path):
+    write_envi(tmp_path, extra="bbl = {1,0,1,1,1}\n")
+    assert_cube(read_scene(write_tiff(tmp_path / "x.tif")))
+
+
+def test_compressed_envi_data(tmp_path):
+    header = write_envi(tmp_path, extra="file compression = 1\n")
+    (tmp_path / "x.img").write_bytes(gzip.compress((tmp_path / "x.img").read_bytes()))
+    assert_cube(read_scene(header))
+
+
+@pytest.mark.parametrize(
+    ("driver", "name"), [("HFA", "y.img"), ("EHdr", "y.bil"), ("VRT", "y.vrt"), ("PCIDSK", "y.pix"), ("netCDF", "y.nc")]
+)
+def test_other_formats_of_gdal(tmp_path, driver, name):
+    rasterio.shutil.copy(write_tiff(tmp_path / "x.tif", CUBE.astype("i2"), **UTM), tmp_path / name, driver=driver)
+    scene = read_scene(tmp_path / name)
+    assert_cube(scene)
+    assert scene.transform.almost_equals(TRANSFORM)
+
+
+def test_netcdf_4_keeps_its_place(tmp_path):
+    rasterio.shutil.copy(write_tiff(tmp_path / "x.tif", **UTM), tmp_path / "y.nc", driver="netCDF", FORMAT="NC4")
+    scene = read_scene(tmp_path / "y.nc")
+    assert_cube(scene)
+    assert scene.transform.almost_equals(TRANSFORM)
+
+
+def test_a_declared_scale_is_applied_after_the_fill_is_found(tmp_path):
+    def declare(file):
+        file.scales, file.offsets = [0.5, 0.25, 2, 4, 8], [1, 2, 3, 4, 5]
+
+    values, expected = changed(CUBE, 0, 0), CUBE * [0.5, 0.25, 2, 4, 8] + [1, 2, 3, 4, 5]
+    path = write_tiff(tmp_path / "x.tif", values, declare)
+    assert_cube(read_scene(path), blank=0, values=expected)
+    assert_cube(read_scene(path, as_stored=True), values=values)
+    assert_array_equal(read_array(path), values)
+    lists = "data gain values = {0.5, 0.25, 2, 4, 8}\ndata offset values = {1, 2, 3, 4, 5}\n"
+    assert_cube(read_scene(write_envi(tmp_path, extra=lists)), values=expected)
+    assert_cube(read_scene(write_envi(tmp_path, extra="reflectance scale factor = 4\n")), values=CUBE / 4)
 
 
 # MAT and npy
@@ -254,6 +321,39 @@ def test_mat_with_cube_labels_and_clutter(tmp_path, write_mat, wrap):
         assert_array_equal(scene.labels, LABELS)
         assert_allclose(scene.wavelengths, [400, 500, 600, 700, 800])
     assert_array_equal(read_array(path), CUBE, strict=True)
+
+
+@both_mat_versions
+@pytest.mark.parametrize("order", ["F", "C"])
+def test_mat_of_bands_by_pixels(tmp_path, write_mat, order):
+    values = CUBE // 100 + 500 * np.indices((6, 9)).sum(axis=0)[..., None]
+    table = {"Y": values.reshape(54, 5, order=order).T, "gt": LABELS.reshape(1, 54, order=order)}
+    scene = read_scene(write_mat(tmp_path / "x.mat", table | {"nRow": np.array(6.0), "nCol": np.array(9.0)}))
+    assert_cube(scene, values=values)
+    assert_array_equal(scene.labels, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("axes", "attributes"),
+    [
+        ((0, 1, 2), {"Scale_Factor": 4.0, "Data_Ignore_Value": 17.0}),
+        ((0, 2, 1), {"scale_factor": 0.25, "_FillValue": [17]}),
+    ],
+)
+def test_hdf5_products(tmp_path, axes, attributes):
+    with h5py.File(tmp_path / "x.he5", "w") as file:
+        stored = changed(CUBE, (0, 0, 0), 17).transpose(axes)
+        file.create_dataset("Site/Data Fields/cube", data=stored, chunks=(2, 2, 2)).attrs.update(attributes)
+        file.create_dataset("meta/Wavelength", data=[4000, 5000, 6000, 7000, 8000]).attrs["units"] = "angstrom"
+        file["meta/cloud"], file["meta/name"] = LABELS, "a site"
+    scene = read_scene(tmp_path / "x.he5")
+    assert_cube(scene, blank=(0, 0), values=CUBE / 4)
+    assert scene.wavelengths.tolist() == [400, 500, 600, 700, 800] and not scene.labels.any()
+    with h5py.File(tmp_path / "x.he5", "a") as file:
+        file["swir"] = CUBE
+    with pytest.raises(InputError, match="several candidate arrays: Site.Data Fields.cube.*swir.*--variable"):
+        read_scene(tmp_path / "x.he5")
+    assert_array_equal(read_array(tmp_path / "x.he5", "/Site/Data Fields/cube"), stored)
 
 
 @both_mat_versions
@@ -320,14 +420,20 @@ def test_file_that_is_no_raster(tmp_path, suffix, content, read):
         read(tmp_path / f"notes{suffix}")
 
 
-def test_other_gdal_formats_are_not_opened(tmp_path):
-    write_tiff(tmp_path / "x.tif", **UTM)
-    (tmp_path / "virtual.tif").write_text(
-        '<VRTDataset rasterXSize="9" rasterYSize="6"><VRTRasterBand dataType="UInt16" band="1"><SimpleSource>'
-        '<SourceFilename relativeToVRT="1">x.tif</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>'
-    )
-    with pytest.raises(InputError, match="not a TIFF raster"):
-        read_array(tmp_path / "virtual.tif")
+@pytest.mark.parametrize("prefix", ["", "/vsicurl/"])
+def test_a_virtual_raster_is_not_followed_to_a_server(tmp_path, monkeypatch, prefix):
+    monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (tmp_path / "x.vrt").write_text(
+            '<VRTDataset rasterXSize="9" rasterYSize="6"><VRTRasterBand dataType="UInt16" band="1"><SimpleSource>'
+            f"<SourceFilename>{prefix}http://127.0.0.1:{server.getsockname()[1]}/x.tif</SourceFilename>"
+            "</SimpleSource></VRTRasterBand></VRTDataset>"
+        )
+        with pytest.raises(InputError, match="a file that is not here"):
+            read_array(tmp_path / "x.vrt")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_wrong_path_or_argument(tmp_path):
@@ -336,7 +442,7 @@ def test_wrong_path_or_argument(tmp_path):
         read_scene(path, tmp_path / "y.tif")
     with pytest.raises(InputError, match="is a folder"):
         read_scene(tmp_path)
-    with pytest.raises(InputError, match="not a MAT file.*--labels-variable"):
+    with pytest.raises(InputError, match="has no variables.*--labels-variable"):
         read_scene(path, labels_variable="y")
 
 
@@ -420,6 +526,37 @@ def test_useless_band_is_dropped_and_blanks_no_pixel(tmp_path, band):
     assert scene.wavelengths.tolist() == [401, 403, 404, 405]
 
 
+@pytest.mark.parametrize("fill", [0, 7, -0.9999, -9999, 65535, -3.4e38, 9.96921e36])
+def test_undeclared_fill_is_no_data(tmp_path, fill):
+    scene = read_scene(write_npy(tmp_path / "x.npy", changed(CUBE, 0, fill, "f4")))
+    assert_cube(scene, blank=0)
+    assert "9 of 54 pixels" in scene.notes[-1]
+
+
+@pytest.mark.parametrize(("gap", "options"), [(np.nan, {}), (-9999, {}), (65535, {}), (0, {}), (17, {"nodata": 17})])
+def test_bands_with_gaps_go_and_the_pixels_stay(tmp_path, gap, options):
+    values = changed(changed(CUBE, np.s_[:2, :, 1], gap, "f4"), np.s_[4:, :, 3], gap)
+    scene = read_scene(write_npy(tmp_path / "x.npy", values), **options)
+    assert_cube(scene, bands=(0, 2, 4))
+    assert "Dropped 2 bands (with gaps): 2, 4." in scene.notes
+
+
+def test_a_small_gap_costs_its_band_only_if_it_would_cost_a_class(tmp_path):
+    values = np.tile(CUBE, (5, 5, 1))
+    path = write_npy(tmp_path / "x.npy", changed(values, np.s_[0, :2, 1], np.nan, "f4"))
+    assert_cube(read_scene(path), blank=np.s_[0, :2], values=values)
+    labels = write_npy(tmp_path / "y.npy", changed(np.tile(LABELS, (5, 5)), np.s_[0, :2], 9))
+    assert_cube(read_scene(path, labels), bands=(0, 2, 3, 4), values=values)
+
+
+def test_readings_that_resemble_fill_are_kept(tmp_path):
+    water = changed(changed(CUBE, np.s_[:2], 30), np.s_[:2, :, 3:], 0)
+    for values in (water, changed(CUBE, (0, 0, 0), 999), changed(CUBE * 16, (0, 0, 0), 65535)):
+        assert_cube(read_scene(write_npy(tmp_path / "x.npy", values)), values=values)
+    grey = changed(CUBE[..., :3], 0, 500)
+    assert_cube(read_scene(write_npy(tmp_path / "x.npy", grey)), bands=(0, 1, 2), values=grey)
+
+
 def test_flagged_band_blanks_no_pixel(tmp_path):
     values = changed(CUBE, (1, 1, 3), np.nan, "f4")
     path = write_tiff(tmp_path / "x.tif", values, lambda file: file.update_tags(4, bbl=0))
@@ -440,7 +577,7 @@ def test_keep_bands_overrides_every_reason_to_drop(tmp_path):
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])
 def test_no_second_copy_of_the_cube(tmp_path, monkeypatch, interleave):
     monkeypatch.setattr(raster, "BLOCK_VALUES", 2**15)
-    values = changed(np.random.default_rng(2).random((150, 100, 120), np.float32), np.s_[:, :, 7], 0)
+    values = changed(np.random.default_rng(2).random((300, 100, 120), np.float32), np.s_[:, :, 7], 0)
     path = write_envi(tmp_path, values, interleave=interleave)
     describe(path)  # imports are not to be counted
     tracemalloc.start()

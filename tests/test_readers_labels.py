@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 from sample_files import CUBE, LABELS, MAP_INFO, UTM, changed, write_envi, write_mat5, write_npy, write_tiff
@@ -23,6 +24,18 @@ def unlabelled_as(value, dtype):
     return changed(LABELS, LABELS == 0, value, dtype)
 
 
+def shifted(pixels, size=1):
+    return Affine(2 * size, 0, 500_000 + 2 * pixels, 0, -2 * size, 4_100_000 - 2 * pixels)
+
+
+def write_png(folder, values, palette=None):
+    image = Image.fromarray(values)
+    if palette:
+        image.putpalette(list(palette))
+    image.save(folder / "y.png")
+    return folder / "y.png"
+
+
 def with_alpha(file):
     file.colorinterp = [ColorInterp.gray, ColorInterp.alpha]
 
@@ -41,6 +54,14 @@ def with_alpha(file):
         ),
         lambda at: write_envi(at, unlabelled_as(-1, "i2"), "data ignore value = -1\n" + MAP_INFO),
         lambda at: write_envi(at, unlabelled_as(np.finfo("f4").min, "f4"), "data ignore value = -3.40282e+38\n"),
+        lambda at: write_npy(at / "y.npy", unlabelled_as(-1, "i2")),
+        lambda at: write_npy(at / "y.npy", unlabelled_as(255, "u1")),
+        lambda at: write_npy(at / "y.npy", unlabelled_as(65535, "u2")),
+        lambda at: write_png(at, LABELS),
+        lambda at: write_png(at, LABELS, palette=range(12)),
+        lambda at: write_png(at, np.dstack([LABELS] * 3)),
+        lambda at: write_tiff(at / "y.tif", np.pad(LABELS, 3, "wrap"), **UTM | {"transform": shifted(-3)}),
+        lambda at: write_tiff(at / "y.tif", LABELS.repeat(3, 0).repeat(3, 1), **UTM | {"transform": shifted(0, 1 / 3)}),
         lambda at: write_npy(at / "y.npy", LABELS[:, :, None]),
         lambda at: write_npy(at / "y.npy", LABELS[None].astype(">f8")),
         lambda at: write_mat5(at / "y.mat", {"gt": LABELS * 1.0, "colours": np.ones((4, 3)), "rgb": CUBE[:, :, :3]}),
@@ -51,6 +72,43 @@ def test_ways_to_store_labels(tmp_path, cube, write):
     scene = read_scene(cube, write(tmp_path))
     assert_array_equal(scene.labels, LABELS.astype(np.int64), strict=True)
     assert scene.class_names == {1: "Class 1", 2: "Class 2", 3: "Class 3"}
+
+
+def test_a_raster_that_covers_part_of_the_cube(tmp_path, cube):
+    labels = write_tiff(tmp_path / "y.tif", LABELS[2:, 2:], **UTM | {"transform": shifted(2)})
+    assert_array_equal(read_scene(cube, labels).labels, np.pad(LABELS[2:, 2:], ((2, 0), (2, 0))))
+
+
+def test_each_colour_of_a_mask_is_a_class(tmp_path, cube):
+    colours = np.array([(255, 255, 255), (0, 0, 200), (0, 128, 0), (255, 0, 0)], np.uint8)
+    scene = read_scene(cube, write_png(tmp_path, colours[LABELS]))
+    assert_array_equal(scene.labels, LABELS)
+    assert scene.class_names == {1: "#0000c8", 2: "#008000", 3: "#ff0000"}
+
+
+@pytest.mark.parametrize(
+    ("marker", "profile", "options"),
+    [(-1, {"nodata": -1}, {}), (-1, {}, {}), (255, {}, {}), (17, {}, {"unlabelled": 17})],
+)
+def test_0_is_a_class_where_another_value_means_unlabelled(tmp_path, cube, marker, profile, options):
+    labels = write_tiff(tmp_path / "y.tif", np.array([marker, 0, 1, 2], "i2")[LABELS], **profile)
+    scene = read_scene(cube, labels, class_names={0: "Oak"} if marker == 255 else None, **options)
+    assert_array_equal(scene.labels, np.array([0, 3, 1, 2])[LABELS])
+    assert (scene.zero_id, scene.class_names[3]) == (3, "Oak" if marker == 255 else "Class 0")
+
+
+def test_class_names_in_another_encoding_are_refused(tmp_path, cube):
+    labels = write_envi(tmp_path, LABELS, "class names = {None, Maïs, Oak, Elm}\n")
+    labels.write_bytes(labels.read_text("utf-8").encode("cp1252"))
+    with pytest.raises(InputError, match="not in UTF-8"):
+        read_scene(cube, labels)
+    assert read_scene(cube, labels, class_names={1: "Maïs"}).class_names == {1: "Maïs", 2: "Oak", 3: "Elm"}
+
+
+def test_envi_regions_of_interest_must_be_exported(tmp_path, cube):
+    (tmp_path / "y.roi").write_bytes(bytes(64))
+    with pytest.raises(InputError, match="Export to Shapefile"):
+        read_scene(cube, tmp_path / "y.roi")
 
 
 def test_ids_are_the_users_own(tmp_path, cube):
@@ -64,17 +122,17 @@ def test_ids_are_the_users_own(tmp_path, cube):
     ("values", "profile", "message"),
     [
         (changed(LABELS, (1, 1), 1.5, "f4"), {}, "fractional labels, such as 1.5.*nearest neighbour"),
-        (unlabelled_as(-1, "i2"), {}, "negative labels, such as -1.*nodata"),
+        (changed(unlabelled_as(-9, "i2"), (1, 1), -1), {}, "negative labels, such as -1.*--unlabelled"),
+        (changed(LABELS, (1, 1), 255), {}, "255 in 1 pixels.*--unlabelled 0 --unlabelled 255"),
+        (changed(LABELS, np.s_[:, 0], 1), {"nodata": 3}, "0 may be a class"),
         (changed(LABELS, (1, 1), 2**31, "u4"), {}, "oversized labels"),
         (LABELS.clip(0, 1), {}, "fewer than two classes: only class 1"),
         (LABELS * 0, {}, "fewer than two classes: no labelled pixel"),
         (LABELS[1:], {}, "another size: .*y.tif is 5 x 9, and .*cube.tif is 6 x 9.*Resample"),
         (LABELS.T, {}, "another size.*Transpose"),
-        (np.dstack([LABELS] * 3), {}, "single band of class ids, not colours"),
-        (LABELS, UTM | {"transform": Affine(2, 0, 500_001, 0, -2, 4_100_000)}, r"another grid.*origin \(500001,"),
-        (LABELS, UTM | {"transform": Affine(2.2, 0, 500_000, 0, -2.2, 4_100_000)}, "another grid.*2.2 x 2.2"),
-        (LABELS, UTM | {"crs": "EPSG:32632"}, "another grid.*EPSG:32632.*EPSG:32633"),
-        (LABELS, UTM | {"crs": "EPSG:4326"}, "another grid.*EPSG:4326"),
+        (CUBE, {}, "single band of class ids, not spectra"),
+        (LABELS, UTM | {"crs": "EPSG:32632"}, "no labelled pixel.*EPSG:32632.*EPSG:32633"),
+        (LABELS, UTM | {"crs": "EPSG:4326"}, "no labelled pixel.*EPSG:4326"),
     ],
 )
 def test_refused_labels(tmp_path, cube, values, profile, message):

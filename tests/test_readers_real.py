@@ -30,13 +30,14 @@ def test_bil_with_comments(real_file, name, shape, first):
 
 def test_bip_whose_zero_padding_is_not_declared_as_nodata(real_file):
     stored = np.fromfile(real_file("wheat_grain0.img"), "<f8").reshape(200, 200, 10)
-    assert_array_equal(read_scene(real_file("wheat_grain0.hdr")).cube, stored.astype(np.float32))
+    expected = np.where(stored.any(axis=2, keepdims=True), stored, np.nan).astype(np.float32)
+    assert_array_equal(read_scene(real_file("wheat_grain0.hdr")).cube, expected)
 
 
 def test_enmap_with_empty_bands_and_float_labels(real_file):
     scene = read_scene(real_file("enmap_potsdam_tile_128_96.tif"), real_file("enmap_potsdam_tile_128_96_labels.tif"))
     assert scene.bands == (*range(129), *range(135, 224))
-    assert scene.cube.min() > -32768
+    assert np.nanmin(scene.cube) >= 0 and np.nanmax(scene.cube) < 1  # the declared scale gives reflectance
     assert scene.info.class_sizes == {1: 40, 2: 68, 3: 89, 4: 77, 6: 20}
     assert (scene.wavelengths[0], scene.crs.to_epsg(), scene.transform.c) == (418.24, 32633, 366015)
 

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,13 @@ class Scene:
     rpcs: Any = field(default=None, repr=False)  # rasterio's rational polynomial coefficients
     bands: tuple[int, ...] | None = field(default=None, repr=False)  # the file's index, from 0, of each band of `cube`
     bands_in_file: int | None = field(default=None, repr=False)  # before any were dropped, not counting an alpha band
+    unfit_bands: tuple[int, ...] = field(default=(), repr=False)  # read on request, though flagged or with wide gaps
+    scaling: Any = field(default=None, repr=False)  # each band's (scales, offsets), if the file's were applied
+    regions: np.ndarray | None = field(default=None, repr=False)  # numbers each polygon or connected patch of labels
+    zero_id: int | None = field(default=None, repr=False)  # the id that stands for a class 0 in the label file
+    by_name: bool = field(default=False, repr=False)  # the label file has names, and the ids are ours
+    notes: tuple[str, ...] = field(default=(), repr=False)  # what was assumed and lost in reading it
+    files: tuple[Path, ...] = field(default=(), repr=False)  # all that it was read from
 
     @cached_property
     def info(self) -> SceneInfo:

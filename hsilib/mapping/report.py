@@ -1,52 +1,150 @@
-"""The accuracy report that goes beside a map, in plain text."""
+"""The report that goes beside a map, in plain text."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from sklearn.base import clone
 
-from hsilib.classifier import Classifier, check_class_count
-from hsilib.datasets import Blocks, Scene
-from hsilib.metrics import Confusion
-from hsilib.models import get_method
+from hsilib.classifier import Classifier
+from hsilib.datasets import Scene
+from hsilib.datasets.cleaning import counted
+from hsilib.datasets.origin import pixel_size
+from hsilib.mapping.assessment import Assessment
+from hsilib.mapping.folds import MIN_PIXELS
+from hsilib.mapping.legend import Legend
 
-TRAINING_PERCENT = 50
-BUFFER = 4
-
-
-def hold_out_report(classifier: Classifier, scene: Scene) -> str:
-    """Fit a copy of `classifier` on some blocks of the scene, and score it on the labels that lie away from them."""
-    check_class_count(len(scene.class_names))
-    side = int(np.clip(max(scene.labels.shape) // 6, 4, 64))
-    buffer = max(min(BUFFER, side // 4), get_method(classifier.method, **classifier.settings).inputs.patch // 2)
-    split = Blocks(TRAINING_PERCENT, buffer, max(side, 3 * buffer))
-    partition = split.draw(scene, classifier.seed)
-    if not partition.test.any():
-        return (
-            f"Accuracy was not measured: no labelled pixel lies more than {buffer} pixels from the training blocks.\n"
-            "Label each class in two or more places that are well apart."
-        )
-    predicted = clone(classifier).fit(scene, scene.labels * partition.train).predict(scene, where=partition.test)
-    return (
-        f"Accuracy on a spatially disjoint hold-out. A second classifier learned from the labels in some blocks\n"
-        f"of {split.side} x {split.side} pixels, and was scored on those more than {buffer} pixels away from them.\n"
-        "Blocks can cut through a field, so expect less on fields that have no labels.\n"
-        "The map itself was fitted on the labels of all blocks.\n\n" + scores(scene, predicted, partition.test)
-    )
+WIDTH = 110
+FARTHER = 3  # times as far from the labels as the tested pixels were: the report then says that the map may be worse
 
 
-def scores(scene: Scene, predicted: np.ndarray, test: np.ndarray) -> str:
-    confusion = Confusion.of(scene.labels[test], predicted[test], list(scene.class_names))
-    lines = [
-        f"Overall accuracy {_number(confusion.oa)}%, average accuracy {_number(confusion.aa)}%, "
-        f"kappa {_number(confusion.kappa)}, on {test.sum():,} pixels.",
-        "",
-        f"{'id':>6} {'tested':>9} {'recall':>7} {'precision':>9}  class",
+def report(
+    classifier: Classifier, scenes: Sequence[Scene], maps: Sequence[np.ndarray], result: Assessment, legend: Legend
+) -> str:
+    notes = [*scenes[0].notes] + ["Each band was brought to the training scene's level."] * classifier.standardise
+    notes += ["The scene was not checked against the training scene."] * (not classifier.check)
+    parts = [
+        _paragraphs(_verdict(result, legend, maps)),
+        "Reading the files:\n" + _paragraphs(notes or ["Nothing was assumed, and nothing was lost."], "- "),
+        _class_table(classifier, scenes, maps, result, legend),
+        _confusion_table(result, legend) if result.tested.any() else "",
     ]
-    for class_id, *values in zip(
-        confusion.classes, confusion.support, confusion.class_accuracy, confusion.class_precision, strict=True
-    ):
-        name = " ".join(scene.class_names.get(class_id, "").split()) + " (not tested)" * int(values[0] == 0)
-        lines.append(f"{class_id:>6} {values[0]:>9,} {_number(values[1]):>7} {_number(values[2]):>9}  {name}")
-    return "\n".join(lines)
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _verdict(result: Assessment, legend: Legend, maps: Sequence[np.ndarray]) -> list[str]:
+    labelled, confusion, regions = result.labelled, result.confusion, result.labelled.region_counts()
+    if not regions:
+        return ["Accuracy was not measured: no labels were given."]
+    lines, tested = (
+        [],
+        f"{counted(int(result.tested.sum()), 'pixel')} of {counted((confusion.support > 0).sum(), 'class')}",
+    )
+    if result.measured:
+        lines.append(
+            f"Overall accuracy {confusion.oa:.1f}%" + " (95% interval {:.0f} to {:.0f}), ".format(*result.interval)
+        )
+        lines[0] += f"average accuracy {confusion.aa:.1f}%, kappa {_number(confusion.kappa)}."
+        lines.append(f"Tested on {tested}, in {counted(len(np.unique(labelled.regions[result.tested])), 'region')}.")
+    if result.folds is None:
+        if result.trained_on:
+            lines.append(
+                f"Accuracy was not measured: {result.trained_on:,} of the {len(labelled.classes):,} labels lie in "
+                "regions that the classifier was trained on, which flatters the recalls below. Label other regions."
+            )
+        elif not result.measured:
+            lines.append(
+                f"Accuracy was not measured for the map as a whole: the labels hold only {tested}. Label more."
+            )
+        unknown = legend.listed(regions.keys() - set(result.classes))
+        return lines + [f"Unknown to the classifier, and so counted as wrong: {unknown}."] * bool(unknown)
+
+    single = legend.listed(class_id for class_id, count in regions.items() if count == 1)
+    if result.measured:
+        lines.append(
+            f"Whole regions were held out in {len(np.unique(result.folds[result.tested]))} folds, so no pixel was "
+            "tested by a classifier that saw its region. The map itself learned from all regions."
+        )
+        near, far = result.distances(maps)
+        if labelled.ringed:
+            lines.append(
+                "The figure is likely too low: the labels touch, so each tested region was ringed by other classes. "
+                "Label separate patches, or score a saved classifier on another tile."
+            )
+        elif far > FARTHER * near:
+            lines.append(
+                f"Expect less away from the labels: tested pixels typically lay {counted(round(near), 'pixel')} "
+                "from a training label, and most of the map lies much farther from any. Spread the labels more widely."
+            )
+    elif labelled.enough(labelled.folds(2, 0) > 0, len(regions)):
+        return ["Accuracy was not measured: --folds is 0."]
+    else:
+        lines.append(
+            "Accuracy was not measured: a class can only be tested on a region that it was not trained on. That takes "
+            f"two separate regions for at least half of the classes (and two classes), with {MIN_PIXELS} pixels in all."
+        )
+        lines += ["Label more regions of every class, well apart."] * (not single)
+    return lines + [f"Not tested, for want of a second region. Label one next, well apart: {single}."] * bool(single)
+
+
+def _class_table(
+    classifier: Classifier, scenes: Sequence[Scene], maps: Sequence[np.ndarray], result: Assessment, legend: Legend
+) -> str:
+    confusion, regions = result.confusion, result.labelled.region_counts()
+    labels, mapped, hectares = sum(map(_counts, classifier.origin_.labels), Counter()), Counter[int](), Counter[int]()
+    sizes = [pixel_size(scene) for scene in scenes]
+    for counts, size in zip(map(_counts, maps), sizes, strict=True):
+        mapped.update(counts)
+        hectares.update({class_id: count * (size or np.nan) ** 2 / 1e4 for class_id, count in counts.items()})
+    rows = [["id", "regions", "training", "tested", "recall", "precision", "mapped", "hectares", "class"]]
+    for index, class_id in legend.ordered(confusion.classes):
+        tested = confusion.support[index]
+        counted_ = (
+            regions.get(class_id, 0),
+            min(labels[class_id], classifier.max_per_class or labels[class_id]),
+            tested,
+        )
+        precision = confusion.class_precision[index] if tested and (confusion.support > 0).sum() > 1 else np.nan
+        rows.append(
+            [str(legend.value(class_id)), *(f"{count:,}" for count in counted_)]
+            + [_number(confusion.class_accuracy[index]), _number(precision), f"{mapped[class_id]:,}"]
+            + [
+                f"{hectares[class_id]:,.2f}" if all(sizes) else "-",
+                legend.names[class_id] + " (not tested)" * (not tested),
+            ]
+        )
+    return "Classes (training, tested and mapped count pixels; recall and precision are in percent):\n" + _table(rows)
+
+
+def _confusion_table(result: Assessment, legend: Legend) -> str:
+    confusion = result.confusion
+    order = legend.ordered(confusion.classes)
+    rows = [["id", *(str(legend.value(class_id)) for _, class_id in order), ""]] + [
+        [
+            str(legend.value(class_id)),
+            *(str(confusion.counts[row, column]) for column, _ in order),
+            legend.names[class_id],
+        ]
+        for row, class_id in order
+        if confusion.support[row]
+    ]
+    return "Confusion matrix (a row is the label, a column the answer):\n" + _table(rows)
+
+
+def _counts(labels: np.ndarray) -> Counter[int]:
+    ids, counts = np.unique(labels, return_counts=True)
+    return Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
+
+
+def _table(rows: list[list[str]]) -> str:
+    """Aligned to the right, but for the last column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1] + [0]
+    return "\n".join("  ".join(["", *map(str.rjust, row, widths)]).rstrip() for row in rows)
+
+
+def _paragraphs(texts: Iterable[str], bullet: str = "") -> str:
+    wrapper = textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False, break_long_words=False)
+    return "\n".join(map(wrapper.fill, texts))
 
 
 def _number(value: float) -> str:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -16,8 +16,8 @@ _FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
 @contextmanager
 def sharing() -> Iterator[None]:
     """Within it, `shared` computes each array once. They wait on disk, so memory does not grow with the scene."""
-    with tempfile.TemporaryDirectory(prefix="hsilib-") as folder:
-        token = _FOLDER.set(Path(folder))
+    with nullcontext(_FOLDER.get()) if _FOLDER.get() else tempfile.TemporaryDirectory(prefix="hsilib-") as folder:
+        token = _FOLDER.set(Path(str(folder)))
         try:
             yield
         finally:

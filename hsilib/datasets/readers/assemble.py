@@ -1,119 +1,130 @@
-"""A cube, its labels and their names, put together as a Scene."""
+"""Cubes, their labels and their names, put together as Scenes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hsilib.datasets.readers.class_names import read_class_names
-from hsilib.datasets.readers.cube import read_cube
-from hsilib.datasets.readers.files import PathLike, choose_raster, local_file, open_file
-from hsilib.datasets.readers.labels import bands_last, label_variables, layouts, read_labels
-from hsilib.datasets.readers.mat import MatFile
+from hsilib.datasets.cleaning import Survey, counted, lost_labels, ranges_text, survey
+from hsilib.datasets.readers.arrays import ArrayFile
+from hsilib.datasets.readers.cube import finish, load, wanted_bands
+from hsilib.datasets.readers.files import PathLike, choose_raster, open_file
+from hsilib.datasets.readers.label_source import LabelSource
+from hsilib.datasets.readers.labels import bands_last, layouts
 from hsilib.datasets.readers.raster import Raster, size_text
+from hsilib.datasets.regions import find_regions
 from hsilib.datasets.scene import Scene
 from hsilib.errors import InputError
 
 
-def read_scene(
-    path: PathLike,
+def read_scene(path: PathLike, labels: PathLike | None = None, **options: Any) -> Scene:
+    """Reads and cleans a cube, with its labels if there are any. The options are those of `read_scenes`."""
+    return read_scenes([path], labels, **options)[0]
+
+
+def read_scenes(
+    paths: Sequence[PathLike],
     labels: PathLike | None = None,
     *,
     variable: str | None = None,
     labels_variable: str | None = None,
+    class_field: str | None = None,
     class_names: Mapping[int, str] | PathLike | None = None,
+    nodata: float | Sequence[float] = (),
+    unlabelled: float | Sequence[float] | None = None,
     keep_bands: Sequence[int] | None = None,
     bands_in_file: int | None = None,
-) -> Scene:
-    """Reads and cleans an ENVI, GeoTIFF, MAT or .npy cube, with its labels if there are any.
+    as_stored: bool = False,
+) -> list[Scene]:
+    """Tiles that share their bands, classes and `notes`. `docs/input-files.md` gives the rules.
 
-    The cube is float32. Pixels without data are NaN in every band and unlabelled. Flagged, empty and constant bands
-    are dropped, unless `keep_bands` (another scene's `.bands`) says which to read. Without labels, `bands_in_file`
-    tells which axis of a MAT or .npy cube holds the bands. `variable` and `labels_variable` name arrays in MAT files.
-    `class_names` is a dict from id to name, or a CSV file of the two.
+    A cube is float32. Pixels without data are NaN in every band and unlabelled. Flagged, constant and gappy bands are
+    dropped, unless `keep_bands` and `bands_in_file` (another scene's) say which to read. `as_stored` applies no scale
+    and looks for no undeclared fill.
     """
-    given_names = {} if class_names is None else read_class_names(class_names)
-    with ExitStack() as stack:
-        file = stack.enter_context(open_file(path, variable))
-        raster = choose_raster(file, variable)
-        if len(raster.bands) < 2:
-            raise InputError(
-                f"{raster.source} is {size_text(raster.shape)} with a single band, not rows x columns x bands. "
-                "If these are the labels, give them with labels= or --labels. If it is a table of spectra, reshape it."
-            )
+    second = keep_bands is not None or bands_in_file is not None  # for a saved classifier, which needs no labels
+    source = LabelSource(labels, labels_variable, class_field, class_names, unlabelled)
+    rasters, cubes = list[Raster](), list[np.ndarray]()
+    for path in paths:
+        with open_file(path, variable) as file:
+            raster = _oriented(file, choose_raster(file, variable), source, path, bands_in_file, second)
+            if not rasters:
+                keep_bands = raster.bands if keep_bands is None and bands_in_file == len(raster.bands) else keep_bands
+                bands = wanted_bands(raster, keep_bands)
+            elif raster.bands != rasters[0].bands:
+                raise InputError(f"{path} has {len(raster.bands)} bands, unlike {paths[0]}. Classify them apart.")
+            rasters.append(raster)
+            cubes.append(load(raster, bands, np.ravel(nodata).tolist()))
 
-        if labels is None and labels_variable is None:
-            label_map = _labels_beside_cube(file, raster, needed=keep_bands is None)
+    flagged = sorted({band for raster in rasters for band in raster.bad_bands})
+    for cube in cubes if keep_bands is None else ():
+        cube[..., np.isin(bands, flagged)] = np.nan
+    classes, polygons = source.classes(rasters)
+    found = survey(cubes, classes.labels, None if keep_bands is None else np.ones(len(bands), bool), not as_stored)
+    _check_data(found, bands, rasters[0].source)
+    found = replace(found, empty=found.empty & ~np.isin(bands, flagged))
+    notes = [note for raster in rasters for note in raster.notes + raster.oddities]
+    if flagged and keep_bands is None:
+        notes.append(f"Dropped {counted(len(flagged), 'band')} (flagged as bad): {ranges_text(flagged)}.")
+    notes += found.notes(bands) + classes.notes + lost_labels(classes.labels, found.valid, classes.names)
+    present = np.unique(np.concatenate([ids[valid] for ids, valid in zip(classes.labels, found.valid, strict=True)]))
+    names = {id_: classes.names.get(id_) or f"Class {id_}" for id_ in present.tolist() if id_}
+    if source.found and len(names) < 2 - second:
+        raise InputError(source.too_few(names, rasters[0], notes))
+
+    scenes, kept, regions = [], bands[found.kept], find_regions(classes.labels, rasters, polygons)
+    for tile, (raster, cube, valid) in enumerate(zip(rasters, cubes, found.valid, strict=True)):
+        scaling: Any = np.array([np.broadcast_to(v, raster.shape3[2])[kept] for v in (raster.scale, raster.offset)])
+        if as_stored or (scaling.T == (1, 0)).all():
+            scaling = None
         else:
-            source = path if labels is None else labels
-            shared = isinstance(file, MatFile) and local_file(source).samefile(file.path)
-            label_file = file if shared else stack.enter_context(open_file(source, labels_variable, "labels_variable"))
-            label_map = _given_labels(label_file, labels_variable, raster)
-
-        # Labels come first: they are quick to refuse, and they may settle the order of the cube's axes.
-        if label_map is not None:
-            ids = read_labels(label_map, raster)
-            _check_classes(ids, label_map.source)
-            raster = bands_last(raster, ids.shape)
-        else:
-            raster = _with_band_count(raster, bands_in_file)
-            ids = np.zeros(raster.shape[:2], np.int64)
-        cube, bands, valid = read_cube(raster, keep_bands)
-        wavelengths = file.wavelengths(len(raster.bands)) if isinstance(file, MatFile) else raster.wavelengths
-
-    names = {}
-    if label_map is not None:
-        ids[~valid] = 0
-        _check_classes(ids, f"{label_map.source}, on the pixels where {raster.source} has data,")
-        names = label_map.class_names
-    return Scene(
-        name=local_file(path).stem,
-        cube=cube,
-        labels=ids,
-        class_names={id_: given_names.get(id_) or names.get(id_) or f"Class {id_}" for id_ in _classes(ids)},
-        wavelengths=None if wavelengths is None else wavelengths[np.searchsorted(raster.bands, bands)],
-        crs=raster.crs,
-        transform=raster.transform,
-        gcps=raster.gcps,
-        rpcs=raster.rpcs,
-        bands=tuple(bands.tolist()),
-        bands_in_file=len(raster.bands),
-    )
+            notes.insert(0, "Applied the file's scale ({:g}) and offset ({:g}).".format(*np.median(scaling, axis=1)))
+        finish(cube, found.kept, valid, scaling)
+        centres = None if raster.wavelengths is None else raster.wavelengths[np.searchsorted(raster.bands, kept)]
+        more = {name: getattr(raster, name) for name in ("crs", "transform", "gcps", "rpcs")}
+        more |= {"bands": tuple(kept.tolist()), "bands_in_file": len(raster.bands), "scaling": scaling}
+        more |= {"unfit_bands": tuple(kept[np.isin(kept, flagged) | found.gappy[found.kept]].tolist())}
+        more |= {"regions": regions[tile] * valid, "zero_id": classes.zero_id, "by_name": source.by_name}
+        more |= {"files": tuple(map(Path, raster.files + source.files))}
+        scenes.append(Scene(Path(paths[tile]).stem, cube, classes.labels[tile] * valid, names, centres, **more))
+    return [replace(scene, notes=tuple(dict.fromkeys(notes))) for scene in scenes]
 
 
-def _with_band_count(cube: Raster, count: int | None) -> Raster:
-    """The cube with an axis of that length last. It stays as it is if it fits already, or has no such axis."""
-    sizes = [size for size, order in layouts(cube).items() if cube.shape3[order[2]] == count]
-    return bands_last(cube, sizes[-1]) if sizes and len(cube.bands) != count else cube
-
-
-def _labels_beside_cube(file: Raster | MatFile, cube: Raster, needed: bool) -> Raster | None:
-    """The label map in the cube's own MAT file. A saved classifier needs none, so several are then no error."""
-    if not isinstance(file, MatFile):
-        return None
-    _, maps = label_variables(file, cube)
-    if len(maps) == 1 or (maps and needed):
-        return file.open(file.choose(None, "labels_variable", maps))
-    return None
-
-
-def _given_labels(file: Raster | MatFile, variable: str | None, cube: Raster) -> Raster:
-    if isinstance(file, MatFile):
-        fitting, maps = label_variables(file, cube)
-        flat = [array for array in file.variables if array.numeric and len(array.long_axes) == 2]
-        file = file.open(file.choose(variable, "labels_variable", maps or fitting or flat))
-    return choose_raster(file, None)
-
-
-def _classes(ids: np.ndarray) -> list[int]:
-    return np.unique(ids[ids > 0]).tolist()
-
-
-def _check_classes(ids: np.ndarray, source: str) -> None:
-    classes = _classes(ids)
-    if len(classes) < 2:
-        found = f"only class {classes[0]}" if classes else "no labelled pixel"
+def _oriented(
+    file: Raster | ArrayFile, cube: Raster, labels: LabelSource, path: PathLike, bands: int | None, second: bool
+) -> Raster:
+    """The cube with its bands last. Its labels show which axis that is, or else the number of bands or wavelengths."""
+    if len(cube.bands) < 2:
         raise InputError(
-            f"{source} has fewer than two classes: {found}. Label at least two classes, "
-            "numbered from 1, since 0 means unlabelled."
+            f"{cube.source} is {size_text(cube.shape)} with a single band, not rows x columns x bands. If these are "
+            "the labels, give them with --labels. If it is a table of spectra, save nRow and nCol beside it."
+        )
+    size = labels.add(path, file, cube, needed=not second)
+    if size is None:
+        depths = {size: cube.shape3[order[2]] for size, order in layouts(cube).items()}
+        listed = [n for n in depths.values() if isinstance(file, ArrayFile) and file.wavelengths(n) is not None]
+        size = [cube.shape[:2], *(size for size, n in depths.items() if n in ([bands] if bands else listed))][-1]
+    cube = bands_last(cube, size)
+    if isinstance(file, ArrayFile):
+        cube.wavelengths = file.wavelengths(len(cube.bands))
+    if not cube.interleave:
+        cube.notes.append(f"Assumed that the array is {size_text(cube.shape)} (rows x columns x bands).")
+    if cube.transform is None and not cube.gcps and not cube.rpcs:
+        cube.notes.append("The file has no georeference, so its map has none.")
+    return cube
+
+
+def _check_data(found: Survey, bands: np.ndarray, source: str) -> None:
+    if found.empty.all() or (
+        found.flat and found.kept.any() and not found.partial and not any(map(np.any, found.valid))
+    ):
+        raise InputError(f"{source} holds no data: every pixel is nodata, NaN or masked. Check its nodata value.")
+    if not found.kept.any():
+        raise InputError(f"{source} has the same spectrum in every pixel, or only fill. Check that it is the image.")
+    if not any(map(np.any, found.valid)):
+        raise InputError(
+            f"{source} has no pixel with data in every band needed. These have gaps or are empty, counting from 1: "
+            f"{ranges_text(bands[found.gappy] if found.gappy.any() else bands)}. Train a classifier without them."
         )

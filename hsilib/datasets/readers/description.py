@@ -1,93 +1,109 @@
 """What a file holds, in plain text."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from hsilib.datasets.readers.files import PathLike, open_file
-from hsilib.datasets.readers.labels import PLAUSIBLE_CLASSES, crs_text, grid_text, label_counts
-from hsilib.datasets.readers.mat import MatFile
-from hsilib.datasets.readers.raster import MAX_VALUES, Raster, over_limit, ranges_text, size_text
+from hsilib.datasets.class_ids import MAX_CLASSES, to_classes
+from hsilib.datasets.cleaning import counted, ranges_text
+from hsilib.datasets.readers.arrays import ArrayFile
+from hsilib.datasets.readers.assemble import read_scene
+from hsilib.datasets.readers.files import SHAPE_SUFFIXES, PathLike, local_file, open_file
+from hsilib.datasets.readers.labels import crs_text, grid_text, label_values
+from hsilib.datasets.readers.raster import MAX_VALUES, Raster, over_limit, size_text
+from hsilib.datasets.readers.shapes import read_shapes
+from hsilib.errors import InputError
 
-MAX_COUNTED_PIXELS = 2**26  # counting takes about 2 GB at this size
+MAX_READ = 2**29  # values, or 2 GiB; a label map takes 32 bytes a pixel to count
 
 Lines = list[tuple[str, str]]  # an empty heading continues the line above
 
 
-def describe(path: PathLike, variable: str | None = None) -> str:
-    """The text of `hsilib info`. It comes from the header; only a single band is read, to count its labels."""
-    with open_file(path, variable) as file:
-        lines = _mat_lines(file, variable) if isinstance(file, MatFile) else _raster_lines(file)
+def describe(path: PathLike, variable: str | None = None, labels: PathLike | None = None, **options: Any) -> str:
+    """The text of `hsilib info`. Its notes are those of `read_scene`, which takes the same options."""
+    lines, values = [("File", str(path))], 0
+    if local_file(path).suffix.lower() in SHAPE_SUFFIXES:
+        shapes, crs, fields = read_shapes(local_file(path), variable or options.get("labels_variable"))
+        lines += [("Shapes", f"{len(shapes):,}"), ("CRS", crs_text(crs))]
+        for name, column in fields.items():
+            found = sorted(set(map(str, column)))
+            lines.append(("Field", f"{name}: {counted(len(found), 'value')}, such as {', '.join(found[:5])}"))
+    else:
+        with open_file(path, variable) as file:
+            lines += [("Format", file.format)]
+            lines += _array_lines(file, variable) if isinstance(file, ArrayFile) else _raster_lines(file)
+            sizes = [array.shape for array in file.variables] if isinstance(file, ArrayFile) else [file.shape]
+            values = max((math.prod(shape) for shape in sizes if len(shape) == 3), default=0)
+    if values > MAX_READ:
+        lines.append(("Note", "Too large to look through for gaps and fill here. The report of its map will say."))
+    elif values and (labels or not any(heading == "Labels" for heading, _ in lines) or isinstance(file, ArrayFile)):
+        try:
+            scene = read_scene(path, labels, variable=variable, **options)
+            lines += _count_lines(scene.labels, scene.class_names, scene.zero_id) if labels else []
+            lines += [("Note", note) for note in scene.notes]
+        except InputError as error:
+            lines.append(("Problem", str(error)))
     return "\n".join(f"{heading:<13}{text}" for heading, text in lines)
 
 
 def _raster_lines(raster: Raster) -> Lines:
-    lines = [("File", raster.source), ("Format", raster.format)]
-    lines += _size_lines(raster.shape, raster.dtype.name, stated_axes=raster.interleave is not None)
+    lines = _size_lines(raster.shape, raster.dtype.name)
     if raster.interleave:
         if len(raster.bands) > 1:
             bad = f"{ranges_text(raster.bad_bands)} (counting from 1)" if raster.bad_bands else "none flagged"
-            wavelengths = _wavelength_text(raster.wavelengths)
-            lines += [("Interleave", raster.interleave), ("Wavelengths", wavelengths), ("Bad bands", bad)]
+            lines += [("Interleave", raster.interleave), _wavelength_line(raster.wavelengths), ("Bad bands", bad)]
         lines.append(("Nodata", "none declared" if raster.nodata is None else f"{raster.nodata:.10g}"))
         if raster.read_mask:
             lines.append(("Mask", f"alpha band {ranges_text(raster.alpha_bands)}" if raster.alpha_bands else "yes"))
-        lines.append(("CRS", _place_text(raster)))
-    if len(raster.bands) == 1 and _countable(raster.shape):
-        lines += _label_lines(raster)
-    return lines + [("Note", note) for note in raster.notes]
+        lines.append(("CRS", grid_text(raster)))
+    return lines + (_label_lines(raster) if len(raster.bands) == 1 else [])
 
 
-def _mat_lines(file: MatFile, name: str | None) -> Lines:
-    lines = [("File", str(file.path)), ("Format", f"MAT version {file.version}")]
-    lines += [("" if index else "Arrays", str(variable)) for index, variable in enumerate(file.variables)]
-    arrays = [file.choose(name)] if name else [variable for variable in file.variables if variable.numeric]
-    for array in arrays:
+def _array_lines(file: ArrayFile, name: str | None) -> Lines:
+    lines = [("" if index else "Arrays", str(variable)) for index, variable in enumerate(file.variables)]
+    for array in [file.choose(name)] if name else [variable for variable in file.variables if variable.numeric]:
         if name or len(array.long_axes) > 2 or math.prod(array.shape) > MAX_VALUES:
-            lines += [("Variable", array.name), *_size_lines(array.shape, array.type, stated_axes=False)]
+            lines += [("Variable", array.name), *_size_lines(array.shape, array.type)]
         if len(array.long_axes) == 3:
-            lines.append(("Wavelengths", _wavelength_text(file.wavelengths(array.shape[2]))))
-        elif len(array.long_axes) == 2 and _countable(array.shape):
+            lines.append(
+                _wavelength_line(next((w for n in array.shape if (w := file.wavelengths(n)) is not None), None))
+            )
+        elif len(array.long_axes) == 2 and math.prod(array.shape) <= MAX_READ / 8:
             counts = _label_lines(file.open(array))
             lines += [("Variable", array.name), *counts] if counts and not name else counts
     return lines
 
 
-def _countable(shape: tuple[int, ...]) -> bool:
-    return len(shape) in (2, 3) and 0 < math.prod(shape) <= MAX_COUNTED_PIXELS
+def _size_lines(shape: tuple[int, ...], dtype: str) -> Lines:
+    memory = over_limit(shape) if math.prod(shape) > MAX_VALUES else f"{math.prod(shape) * 4 / 1e6:,.1f} MB as float32"
+    return [("Size", size_text(shape)), ("Type", dtype), ("Memory", memory)]
 
 
-def _size_lines(shape: tuple[int, ...], dtype: str, stated_axes: bool) -> Lines:
-    axes = {2: " (rows x columns)", 3: " (rows x columns x bands)"}.get(len(shape), "")
-    if len(shape) == 3 and not stated_axes:
-        axes = " (rows x columns x bands, unless the labels fit another order)"
-    lines = [("Size", size_text(shape) + axes), ("Type", dtype)]
-    if math.prod(shape) > MAX_VALUES:
-        return [*lines, ("Memory", over_limit(shape))]
-    return [*lines, ("Memory", f"{math.prod(shape) * 4 / 1e6:,.1f} MB as float32")]
-
-
-def _wavelength_text(wavelengths: np.ndarray | None) -> str:
-    return "unknown" if wavelengths is None else f"{wavelengths.min():g} to {wavelengths.max():g} nm"
-
-
-def _place_text(raster: Raster) -> str:
-    if raster.transform is not None:
-        return grid_text(raster)
-    if raster.gcps:
-        return f"{crs_text(raster.gcps[1])}, placed by {len(raster.gcps[0])} ground control points"
-    if raster.rpcs:
-        return "placed by rational polynomial coefficients"
-    return "no georeference" if raster.crs is None else f"{crs_text(raster.crs)}, without a transform"
+def _wavelength_line(wavelengths: np.ndarray | None) -> tuple[str, str]:
+    return "Wavelengths", "unknown" if wavelengths is None else f"{wavelengths.min():g} to {wavelengths.max():g} nm"
 
 
 def _label_lines(raster: Raster) -> Lines:
-    counts = label_counts(raster)
-    if not 0 < len(counts) <= PLAUSIBLE_CLASSES + 1:
+    if (
+        raster.dtype.kind not in "buif"
+        or len(raster.shape) not in (2, 3)
+        or not 0 < math.prod(raster.shape) <= MAX_READ / 8
+    ):
         return []
-    unlabelled = counts.pop(0, 0)
-    classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
-    return [("Labels", f"{classes}; pixels: {sum(counts.values()):,} labelled, {unlabelled:,} unlabelled")] + [
-        ("", f"{class_id:>5} {count:>11,}  {raster.class_names.get(class_id, '')}".rstrip())
-        for class_id, count in counts.items()
-    ]
+    values = label_values(raster)
+    if len(np.unique(values)) > MAX_CLASSES + 2:
+        return []
+    try:
+        classes = to_classes([values], raster.class_names, None, raster.source)
+    except InputError as error:
+        return [("As labels", str(error))]
+    notes = [("Note", note) for note in raster.notes + raster.oddities + classes.notes]
+    return _count_lines(classes.labels[0], classes.names, classes.zero_id) + notes
+
+
+def _count_lines(labels: np.ndarray, names: dict[int, str], zero_id: int | None) -> Lines:
+    ids, counts = np.unique(labels[labels > 0], return_counts=True)
+    total = f"{counted(len(ids), 'class')}; pixels: {counts.sum():,} labelled, {(labels == 0).sum():,} unlabelled"
+    rows = sorted((0 if id_ == zero_id else id_, n, names.get(id_, "")) for id_, n in zip(ids, counts, strict=True))
+    return [("Labels", total)] + [("", f"{id_:>5} {count:>11,}  {name}".rstrip()) for id_, count, name in rows]

@@ -3,20 +3,19 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from hsilib.datasets.readers.envi import OTHER_SUFFIXES, find_data, find_header, open_envi
-from hsilib.datasets.readers.geotiff import open_geotiff
-from hsilib.datasets.readers.mat import MatFile
-from hsilib.datasets.readers.npy import open_npy
+from hsilib.datasets.readers.arrays import ArrayFile, open_npy
+from hsilib.datasets.readers.envi import TIFF_SUFFIXES, find_data, find_header, open_envi
+from hsilib.datasets.readers.gdal import open_raster
 from hsilib.datasets.readers.raster import Raster
 from hsilib.errors import InputError
 
 PathLike = str | os.PathLike[str]
-FORMATS = "Give an ENVI (.hdr and its data), GeoTIFF, .mat or .npy file."
+SHAPE_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml")
 
 
 def local_file(path: PathLike) -> Path:
@@ -28,60 +27,56 @@ def local_file(path: PathLike) -> Path:
 
 
 @contextmanager
-def open_file(path: PathLike, variable: str | None = None, keyword: str = "variable") -> Iterator[Raster | MatFile]:
+def open_file(path: PathLike, variable: str | None = None, keyword: str = "variable") -> Iterator[Raster | ArrayFile]:
     """Reads the header only. `keyword` is the argument through which the user gave `variable`."""
-    file = local_file(path)
-    suffix = file.suffix.lower()
-    if variable is not None and suffix != ".mat":
-        raise InputError(
-            f"{file} is not a MAT file, so it has no variable {variable!r}. "
-            f"Leave out {keyword}= or --{keyword.replace('_', '-')}."
-        )
     try:
-        file.open("rb").close()
-        if suffix == ".mat":
-            yield MatFile(file)
-        elif suffix == ".npy":
-            yield open_npy(file)
-        elif suffix == ".hdr":
-            with open_envi(file, find_data(file)) as raster:
-                yield raster
-        elif header := find_header(file):
-            with open_envi(header, file) as raster:
-                yield raster
-        else:
-            with open_geotiff(file, _no_raster(file)) as raster:
-                yield raster
+        with ExitStack() as stack:
+            file = _open(local_file(path), variable, stack)
+            if variable is not None and isinstance(file, Raster) and file.format in ("NumPy", "ENVI", "GeoTIFF", "PNG"):
+                raise InputError(f"{path} has no variables. Leave out {keyword}= or --{keyword.replace('_', '-')}.")
+            yield file
     except PermissionError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from error
 
 
-def _no_raster(file: Path) -> str:
-    if file.suffix.lower() in (".tif", ".tiff"):
-        return f"{file} is not a TIFF raster, or is damaged or cut short. Copy or export it again."
-    if file.suffix.lower() in (".shp", ".gpkg", ".geojson", ".kml"):
-        return f"{file} holds shapes and is not a raster. Burn them onto the cube's grid, with gdal_rasterize or QGIS."
-    if file.suffix.lower() in OTHER_SUFFIXES:
-        return f"{file} is not a raster that hsilib reads. {FORMATS}"
-    return (
-        f"{file} is not a raster that hsilib reads, or its ENVI header is missing: "
-        f"there is no {file.stem}.hdr beside it. {FORMATS}"
-    )
+def _open(file: Path, variable: str | None, stack: ExitStack) -> Raster | ArrayFile:
+    header, file = (file, find_data(file)) if file.suffix.lower() == ".hdr" else (find_header(file), file)
+    with file.open("rb") as stream:
+        suffix, start = file.suffix.lower(), stream.read(8)
+    if suffix == ".npy":
+        return open_npy(file)
+    if suffix == ".mat" or start.startswith(b"\x89HDF"):
+        arrays = ArrayFile(file)
+        if not any("grid_mapping" in array.attributes for array in arrays.variables) or any(
+            len(array.shape) == 3 and "grid_mapping" not in array.attributes for array in arrays.variables
+        ):  # GDAL knows better where a netCDF file lies, and worse which axis holds its bands
+            return arrays
+    elif header and suffix not in TIFF_SUFFIXES and b"NROWS " not in header.read_bytes().upper():  # or ESRI's
+        return stack.enter_context(open_envi(header, file))
+    refusal = f"{file} is not a raster that GDAL reads, or is damaged or cut short, or its ENVI header is missing: "
+    refusal += f"there is no {file.stem}.hdr beside it. Copy or export it again."
+    if suffix in SHAPE_SUFFIXES:
+        refusal = f"{file} holds shapes and is not a raster. Give it as the labels, and an image as the cube."
+    elif suffix in (".roi", ".xml"):
+        refusal = f"{file} is not a raster. In ENVI's ROI Tool, choose File > Export > Export to Shapefile, and "
+        refusal += "give that with --class-field CLASS_NAME. Or use Classification Image from ROIs."
+    raster = stack.enter_context(open_raster(file, variable, refusal))
+    return stack.enter_context(open_envi(header, file, raster)) if header and suffix in TIFF_SUFFIXES else raster
 
 
-def choose_raster(file: Raster | MatFile, variable: str | None) -> Raster:
+def choose_raster(file: Raster | ArrayFile, variable: str | None) -> Raster:
     """The file's array, once it is known to be fit to read."""
-    raster = file.open(file.choose(variable)) if isinstance(file, MatFile) else file
+    raster = file.open(file.choose(variable)) if isinstance(file, ArrayFile) else file
     raster.check_readable()
-    for note in raster.notes:
-        warnings.warn(note, stacklevel=3)
+    for oddity in raster.oddities:
+        warnings.warn(oddity, stacklevel=3)
     return raster
 
 
 def read_array(path: PathLike, variable: str | None = None) -> np.ndarray:
     """The values of a file as stored, (rows, columns) or (rows, columns, bands), with nothing cleaned.
 
-    `variable` names the array in a MAT file. By default it is the one with the most axes.
+    `variable` names the array in a MAT, HDF5 or netCDF file. By default it is the one with the most axes.
     """
     with open_file(path, variable) as file:
         return choose_raster(file, variable).read_all()

@@ -1,21 +1,20 @@
-"""Label maps: finding one, checking that it lies on the cube, and turning its values into class ids."""
+"""Label rasters: finding one, and laying its values on the cube's grid."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hsilib.datasets.readers.mat import MatFile, Variable
-from hsilib.datasets.readers.raster import LARGEST_READING, Block, Raster, size_text
+from hsilib.datasets.class_ids import MAX_CLASSES, OUTSIDE
+from hsilib.datasets.cleaning import LARGEST_READING
+from hsilib.datasets.readers.arrays import ArrayFile, Variable
+from hsilib.datasets.readers.raster import MAX_VALUES, Block, Raster, over_limit, size_text
+from hsilib.datasets.regions import apply, reprojected
 from hsilib.errors import InputError
 
-MAX_CLASS_ID = 2**31 - 1
-PLAUSIBLE_CLASSES = 255  # a band with more values is taken for an image, unless the user gives it as the labels
 GRID_TOLERANCE = 0.1  # pixels: passes rounded coordinates, and catches a mix-up of pixel centres and corners
-
-
-class NotLabels(InputError):
-    """The values were read, but are not class ids."""
+COLOUR = 2**24  # a mask's colour is the value COLOUR + 0xRRGGBB
 
 
 def layouts(cube: Raster) -> dict[tuple[int, ...], tuple[int, int, int]]:
@@ -27,122 +26,93 @@ def layouts(cube: Raster) -> dict[tuple[int, ...], tuple[int, int, int]]:
 def bands_last(cube: Raster, size: tuple[int, ...]) -> Raster:
     """The cube with its axes ordered to fit labels of `size`."""
     order = layouts(cube)[size]
-    if order == (0, 1, 2):
-        return cube
 
     def read(block: Block) -> np.ndarray:
-        first, second, third = (block[order.index(axis)] for axis in range(3))
-        return cube.read((first, second, third)).transpose(order)
+        return cube.read(tuple(block[order.index(axis)] for axis in range(3))).transpose(order)
 
-    return replace(cube, shape=tuple(cube.shape[axis] for axis in order), read=read)
+    chunk = cube.chunk and tuple(cube.chunk[axis] for axis in order)
+    return replace(cube, shape=tuple(cube.shape3[axis] for axis in order), read=read, chunk=chunk)
 
 
-def label_variables(file: MatFile, cube: Raster) -> tuple[list[Variable], list[Variable]]:
+def label_variables(file: ArrayFile, cube: Raster) -> tuple[list[Variable], list[Variable]]:
     """The arrays of the cube's size, and those of them whose values could be classes (not heights, or a mask)."""
-    fitting = [
-        variable
-        for variable in file.variables
-        if variable.numeric and any(_is_map_of(variable.shape, size) for size in layouts(cube))
-    ]
-    return fitting, [variable for variable in fitting if _looks_like_labels(file.open(variable), cube)]
 
+    def plausible(raster: Raster) -> bool:
+        ids = np.unique(np.nan_to_num(label_values(raster))) if raster.dtype.kind in "buif" else np.array([0.5])
+        # A white or dark reference, (columns, bands), has the size of labels for a cube with bands first, but no 0 or 1
+        upright = _is_map_of(raster.shape, cube.shape[:2]) or ids[0] <= 1
+        return 2 <= (ids > 0).sum() <= MAX_CLASSES and (ids < 0).sum() < 2 and not (ids % 1).any() and upright
 
-def _looks_like_labels(raster: Raster, cube: Raster) -> bool:
-    ids = label_counts(raster).keys()
-    # A white or dark reference, (columns, bands), has the size of labels for a cube with bands first, but no 0 or 1.
-    return 2 <= len(ids - {0}) <= PLAUSIBLE_CLASSES and (_is_map_of(raster.shape, cube.shape[:2]) or min(ids) <= 1)
+    fitting = [v for v in file.variables if v.numeric and any(_is_map_of(v.shape, size) for size in layouts(cube))]
+    return fitting, [variable for variable in fitting if plausible(file.open(variable))]
 
 
 def _is_map_of(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
     return shape in (size, (*size, 1), (1, *size))
 
 
-def read_labels(raster: Raster, cube: Raster) -> np.ndarray:
-    """Class ids on the cube's grid, with 0 for unlabelled pixels."""
-    shape = raster.shape3[:2] if raster.alpha_bands and len(raster.bands) == 1 else raster.shape
-    sizes = [size for size in layouts(cube) if _is_map_of(shape, size)]
-    if not sizes and len(shape) == 3 and 1 not in shape:
+def label_values(raster: Raster, window: tuple[slice, slice] | None = None) -> np.ndarray:
+    """Floats, with NaN where the file says that it has no data. Black and white are unlabelled in a coloured mask."""
+    rows, columns, depth = (slice(0, size) for size in raster.shape3)
+    block = (*(window or (rows, columns)), depth)
+    stored = raster.read(block)
+    if _is_coloured(raster) and np.ptp(stored[..., :3], axis=2).any():
+        values = stored[..., :3] @ np.array([2.0**16, 2**8, 1])
+        values = np.where(np.isin(values, (0, COLOUR - 1)), np.nan, values + COLOUR)
+    else:
+        stored = stored[..., 0] if raster.interleave else stored
+        with np.errstate(over="ignore"):
+            values = np.where((np.abs(stored) < LARGEST_READING) & (stored != raster.nodata), stored, np.float64("nan"))
+    return np.where(raster.read_mask(block), values, np.nan) if raster.read_mask else values
+
+
+def _is_coloured(raster: Raster) -> bool:
+    return len(raster.bands) == 3 and raster.dtype == np.uint8 and raster.format in ("PNG", "BMP", "GeoTIFF")
+
+
+def lay_on(cube: Raster, raster: Raster) -> np.ndarray:
+    """The label values on the cube's grid. Where both have a place, each pixel takes the label under its centre."""
+    shape = (
+        raster.shape3[:2] if raster.interleave and (len(raster.bands) == 1 or _is_coloured(raster)) else raster.shape
+    )
+    if len(shape) > 2 and 1 not in shape:
         raise InputError(
-            f"{raster.source} is {size_text(shape)}, but labels need a single band of class ids, not colours or "
-            "spectra. Check that the cube and the labels are not swapped, or export the ids as one band."
+            f"{raster.source} is {size_text(shape)}, but labels need a single band of class ids, not spectra. "
+            "Check that the cube and the labels are not swapped, or export the ids as one band."
         )
-    if not sizes:
-        transposed = _is_map_of(shape, cube.shape[1::-1])
-        raise InputError(
-            f"The labels have another size: {raster.source} is {size_text(shape)}, and {cube.source} is "
-            f"{size_text(cube.shape[:2])} (rows x columns) with {len(cube.bands)} bands. "
-            + ("Transpose the labels." if transposed else "Resample the labels to the cube's grid (nearest neighbour).")
-        )
-    _check_grid(raster, cube)
-    return class_ids(raster).reshape(sizes[-1])
+    if raster.transform is not None and cube.transform is not None:
+        return _resampled(cube, raster)
+    if sizes := [size for size in layouts(cube) if _is_map_of(shape, size)]:
+        return label_values(raster).reshape(sizes[-1])
+    transposed = _is_map_of(shape, cube.shape[1::-1])
+    raise InputError(
+        f"The labels have another size: {raster.source} is {size_text(shape)}, and {cube.source} is "
+        f"{size_text(cube.shape[:2])} (rows x columns) with {len(cube.bands)} bands. "
+        + ("Transpose the labels." if transposed else "Resample the labels to the cube's grid, or georeference both.")
+    )
 
 
-def class_ids(raster: Raster) -> np.ndarray:
-    values = raster.read_all()
-    if raster.alpha_bands:
-        values = values[:, :, raster.bands[0]]
-    with np.errstate(over="ignore"):
-        unlabelled = ~(np.abs(values) < LARGEST_READING)
-        if raster.nodata is not None:
-            unlabelled |= values == raster.nodata
-    if raster.read_mask:
-        unlabelled |= ~raster.read_mask()
-    values = np.where(unlabelled, 0, values).astype(np.float64)
-    unlabel = "If that means unlabelled, set those pixels to 0 or declare it as the nodata value."
-    for problem, wrong, remedy in (
-        ("fractional", values != np.floor(values), "If they were resampled, do that again with nearest neighbour."),
-        ("negative", values < 0, unlabel),
-        ("oversized", values > MAX_CLASS_ID, unlabel),
-    ):
-        if wrong.any():
-            raise NotLabels(
-                f"{raster.source} has {problem} labels, such as {values[wrong][0]:.9g}, in {wrong.sum():,} of its "
-                f"pixels. Class ids are whole numbers from 1 to {MAX_CLASS_ID:,}. {remedy}"
-            )
-    return values.astype(np.int64)
-
-
-def label_counts(raster: Raster) -> dict[int, int]:
-    """Pixels per id, including 0. Empty if the values cannot be labels."""
-    if raster.dtype.kind not in "buif":
-        return {}
-    try:
-        ids, counts = np.unique(class_ids(raster), return_counts=True)
-    except NotLabels:
-        return {}
-    return dict(zip(ids.tolist(), counts.tolist(), strict=True))
-
-
-def _check_grid(labels: Raster, cube: Raster) -> None:
-    """Compares where the corners lie, since one CRS has many spellings. A file without a georeference passes."""
-    from rasterio import warp
-    from rasterio._err import CPLE_BaseError
-
-    if labels.transform is None or cube.transform is None:
-        return
-    rows, columns = cube.shape[:2]
-    corners = np.array([[0, columns, 0, columns], [0, 0, rows, rows], [1, 1, 1, 1]])
-    x, y, ones = np.reshape(tuple(labels.transform), (3, 3)) @ corners
-    if _on_earth(labels.crs) and _on_earth(cube.crs) and labels.crs != cube.crs:
-        try:
-            x, y = np.array(warp.transform(labels.crs, cube.crs, x, y))
-        except CPLE_BaseError:  # outside the area that the cube's CRS covers
-            x = y = np.full(4, np.nan)
-    with np.errstate(invalid="ignore"):
-        in_cube = np.reshape(tuple(~cube.transform), (3, 3)) @ (x, y, ones)
-    if not np.abs(in_cube - corners).max() <= GRID_TOLERANCE:
-        raise InputError(
-            f"The labels are on another grid: {labels.source} has {grid_text(labels)}, and {cube.source} has "
-            f"{grid_text(cube)}. Resample the labels to the cube's grid, for example with "
-            "rio warp LABELS NEW.tif --like CUBE."
-        )
-
-
-def _on_earth(crs: Any) -> bool:
-    return crs is not None and (crs.is_projected or crs.is_geographic)
+def _resampled(cube: Raster, raster: Raster) -> np.ndarray:
+    x, y = apply(cube.transform, *(np.indices(cube.shape[:2])[::-1].reshape(2, -1) + 0.5))
+    places = np.array(apply(~raster.transform, *reprojected(x, y, cube.crs, raster.crs))[::-1])
+    inside = ((places >= 0) & (places < np.array(raster.shape[:2])[:, None])).all(axis=0)
+    values = np.full(len(x), OUTSIDE)
+    if inside.any():
+        pixels = places[:, inside].astype(int)
+        first, size = pixels.min(axis=1), tuple((np.ptp(pixels, axis=1) + 1).tolist())
+        if math.prod(size) > MAX_VALUES:
+            raise InputError(f"The part of {raster.source} under the cube is {over_limit(size)}")
+        rows, columns = (slice(start, start + length) for start, length in zip(first.tolist(), size, strict=True))
+        values[inside] = label_values(raster, (rows, columns))[tuple(pixels - first[:, None])]
+        if np.abs(places[:, inside] - pixels - 0.5).max() > GRID_TOLERANCE or math.prod(size) != inside.sum():
+            raster.notes.append("The labels are on another grid: each pixel took the label under its centre.")
+    return values.reshape(cube.shape[:2])
 
 
 def grid_text(raster: Raster) -> str:
+    if raster.transform is None:
+        how = f"{len(raster.gcps[0])} ground control points" if raster.gcps else "rational polynomial coefficients"
+        return f"placed by {how}" if raster.gcps or raster.rpcs else "no georeference"
     a, b, x, d, e, y = raster.transform[:6]
     turned = f", rotated by {np.degrees(np.arctan2(d, a)):.4g} degrees" if b or d else ""
     size = f"{np.hypot(a, d):.8g} x {np.hypot(b, e):.8g}"
@@ -150,6 +120,4 @@ def grid_text(raster: Raster) -> str:
 
 
 def crs_text(crs: Any) -> str:
-    if crs is None:
-        return "no CRS"
-    return ":".join(crs.to_authority() or ()) or crs.to_wkt().split('"')[1]
+    return "no CRS" if crs is None else ":".join(crs.to_authority() or ()) or crs.to_wkt().split('"')[1]

@@ -11,24 +11,24 @@ import numpy as np
 from hsilib.errors import InputError
 
 MAX_VALUES = 2**31  # rows x columns x bands; 8 GiB as float32
-BLOCK_VALUES = 2**21  # read and cleaned at a time
-# Fill values at the end of float32's range are rounded in many ways, so they seldom equal the declared nodata.
-LARGEST_READING = 3e38
+BLOCK_VALUES = 2**21  # read at a time
 
-Block = tuple[slice, slice, slice]  # rows, columns, bands
+Block = tuple[slice, ...]  # rows, columns, bands
 
 
 @dataclass
 class Raster:
     source: str  # how messages name it: the file, and the variable if it has one
     format: str
-    shape: tuple[int, ...]  # (rows, columns, bands); a MAT or NumPy array keeps the axes it was saved with
+    shape: tuple[int, ...]  # (rows, columns, bands); an array keeps the axes it was saved with
     dtype: np.dtype
     read: Callable[[Block], np.ndarray]  # always gives three axes
-    chunk: tuple[int, int, int] | None = None  # the smallest block that is cheap to read; None is one row
-    read_mask: Callable[[], np.ndarray] | None = None  # (rows, columns), False where a mask or alpha hides the pixel
+    chunk: tuple[int, ...] | None = None  # the smallest block that is cheap to read; None is one row
+    read_mask: Callable[[Block], np.ndarray] | None = None  # False where a mask or alpha hides the pixel
     interleave: str | None = None
     nodata: float | None = None
+    scale: Any = 1.0  # a value is stored * scale + offset; one number, or one for each band
+    offset: Any = 0.0
     wavelengths: np.ndarray | None = None  # nanometres
     bad_bands: list[int] = field(default_factory=list)
     alpha_bands: list[int] = field(default_factory=list)
@@ -37,7 +37,9 @@ class Raster:
     transform: Any = None
     gcps: Any = None
     rpcs: Any = None
-    notes: list[str] = field(default_factory=list)  # oddities that do not stop it from being opened
+    files: list[str] = field(default_factory=list)  # headers and other files that belong to it
+    notes: list[str] = field(default_factory=list)  # what had to be assumed
+    oddities: list[str] = field(default_factory=list)  # signs of a fault, which do not stop it from being opened
 
     @property
     def shape3(self) -> tuple[int, int, int]:
@@ -89,9 +91,3 @@ def over_limit(shape: tuple[int, ...]) -> str:
         f"too large: {size_text(shape)} is {math.prod(shape):,} values, and the limit is {MAX_VALUES:,}. "
         "Crop it or split it into tiles, for example with gdal_translate -srcwin."
     )
-
-
-def ranges_text(bands: list[int]) -> str:
-    """Band indices as people count them, from 1: [0, 1, 2, 9] gives "1-3, 10"."""
-    runs = np.split(np.array(bands) + 1, np.flatnonzero(np.diff(bands) != 1) + 1)
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-NANOMETRES = {"nm": 1.0, "nano": 1.0, "um": 1e3, "µm": 1e3, "μm": 1e3, "micr": 1e3, "mm": 1e6, "mill": 1e6}
+UNITS = {0.1: "a å angs ångs", 1: "nm nano", 1e3: "um µm μm micr", 1e6: "mm mill", 1e7: "cm cent", 1e9: "m mete metr"}
+NANOMETRES = {spelling: size for size, spellings in UNITS.items() for spelling in spellings.split()}
 OPTICAL = (200, 20_000)  # nanometres, from ultraviolet to thermal infrared
 
 
@@ -23,7 +24,7 @@ def to_nanometres(values: Sequence[str] | np.ndarray, unit: str, bands: int) -> 
         return 1e7 / centres
     if unit in ("index", "ghz", "mhz") or np.array_equal(centres, np.arange(1, bands + 1)):
         return None
-    for scaled in (centres, centres * 1e3):
+    for scaled in (centres, centres * 1e3, centres * 1e9):
         if OPTICAL[0] <= scaled.min() and scaled.max() <= OPTICAL[1]:
             return scaled
     return None
