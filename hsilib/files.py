@@ -21,3 +21,10 @@ def atomic(path: Path) -> Iterator[Path]:
 def write(path: Path, content: str | bytes) -> None:
     with atomic(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def update(path: Path, content: str | bytes) -> None:
+    """Write, unless the file holds just that already."""
+    content = content.encode() if isinstance(content, str) else content
+    if not path.is_file() or path.read_bytes() != content:
+        write(path, content)

@@ -1,47 +1,59 @@
-"""Where notebooks, records and figures lie."""
+"""Where a job reads and writes, and what its tables and figures have to say about it."""
 
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, ClassVar
 
-from hsilib.errors import unknown
-
-MODES = ("main", "custom", "fresh", "quick")
+PACKAGE = Path(__file__).parent
+BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent  # or an editable install's checkout
+RECORDS = Path("results/runs")
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Only `hsilib reproduce` uses the mode `main`, which writes the committed folders. The rest write to `build/`.
+    """One folder that is written, and a list of folders whose records are read."""
 
-    `custom` (changed parameters, or a notebook run by hand) also reads the committed records.
-    """
+    root: Path  # holds notebooks/ and results/
+    out: Path  # gets figures/ and results/runs. Only a plain call of `hsilib reproduce` sets it to `root`
+    reads: tuple[Path, ...] = ()  # besides `out`
+    quick: bool = False  # every run is replaced by its tiny version
+    driven: bool = False  # `hsilib reproduce` has done the training, and nobody is watching
+    lesson: str = ""  # the notebook that is running
+    changed: dict[str, Any] = field(default_factory=dict)  # its parameters that are not at their defaults
+    allowance: float = 0  # the estimated seconds of training that `collect` may start without being asked
+    titles: dict[str, str] = field(default_factory=dict, repr=False)  # of the tables and figures that have a set one
 
-    root: Path
-    mode: str = "custom"
-
-    def __post_init__(self) -> None:
-        if self.mode not in MODES:
-            raise unknown("HSILIB_MODE", self.mode, MODES)
+    active: ClassVar["Workspace | None"] = None  # that of the lesson in this process
 
     @classmethod
     def current(cls) -> "Workspace":
-        """The one that `hsilib reproduce` handed down, or else the checkout around the current folder."""
-        here = Path(os.environ.get("HSILIB_ROOT") or Path.cwd()).resolve()
-        root = next((folder for folder in (here, *here.parents) if cls(folder).published.is_dir()), here)
-        return cls(root, os.environ.get("HSILIB_MODE", "custom"))
+        """The running lesson's, or the one that `hsilib reproduce` handed down, or else that of work done by hand."""
+        if cls.active:
+            return cls.active
+        if job := os.environ.get("HSILIB_JOB"):
+            values = json.loads(job)
+            paths = {"root": Path(values["root"]), "out": Path(values["out"]), "reads": (*map(Path, values["reads"]),)}
+            return cls(**values | paths)
+        home = cls.home()
+        root = home if is_course(home) or os.environ.get("HSILIB_ROOT") else BUNDLE
+        return cls(root, home / "build" / "custom", (root,))
 
     @staticmethod
-    def handed_down() -> bool:
-        """Whether `hsilib reproduce` is running this process, so that nobody is watching it."""
-        return "HSILIB_MODE" in os.environ
+    def home() -> Path:
+        """The checkout around $HSILIB_ROOT or the current folder; without a checkout, that folder itself."""
+        here = Path(os.environ.get("HSILIB_ROOT") or Path.cwd()).resolve()
+        return next(filter(is_course, (here, *here.parents)), here)
 
     def variables(self) -> dict[str, str]:
         """The environment in which `current` gives this workspace."""
-        return {"HSILIB_ROOT": str(self.root), "HSILIB_MODE": self.mode}
+        return {"HSILIB_JOB": json.dumps(vars(self), default=str)}
 
     @property
-    def quick(self) -> bool:
-        return self.mode == "quick"
+    def tracked(self) -> bool:
+        """Whether it writes the files that are committed."""
+        return self.out == self.root
 
     @property
     def notebooks(self) -> Path:
@@ -57,16 +69,17 @@ class Workspace:
 
     @property
     def build(self) -> Path:
-        return self.root / "build" / self.mode
+        """For what is never committed."""
+        return self.root / "build" / "main" if self.tracked else self.out
 
     @property
     def figures(self) -> Path:
-        return self._output / "figures"
+        return self.out / "figures"
 
     @property
     def records(self) -> Path:
-        return self._output / "results" / "runs"
+        return self.out / RECORDS
 
-    @property
-    def _output(self) -> Path:
-        return self.root if self.mode == "main" else self.build
+
+def is_course(folder: Path) -> bool:
+    return (folder / "results" / "published").is_dir()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from textwrap import indent
 
 import nbformat
 
@@ -32,17 +33,30 @@ def call(monkeypatch, capsys, *arguments):
 
 
 def write_notebook(root, plan="runs = []", body="", parameters="seeds = 2", name="10_toy_lesson"):
+    """A lesson with one experiment, a function of `seeds` whose lines are `plan`."""
     shutil.copytree(ROOT / "results/published", root / "results/published", dirs_exist_ok=True)
-    imports = "from hsilib import Run, collect\nfrom hsilib.datasets import *\n" * ("Run" in plan)
+    folder, module = root / "notebooks/experiments", f"toy{name[:2]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in ("__init__.py", "inventory.py", "inventory.csv"):
+        shutil.copy(ROOT / "notebooks/experiments" / file, folder)
+    imports = "from hsilib import Run\nfrom hsilib.datasets import *\n" * ("Run" in plan)
+    (folder / f"{module}.py").write_text(f"{imports}def listed(seeds=1):\n{indent(plan, '    ')}\n    return runs\n")
+    setup = f"""
+from hsilib import collect
+from hsilib.lessons import start
+start("{name[:2]}", globals())
+from experiments import {module}
+runs = {module}.listed(seeds)
+"""
     cells = [
         nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
-        nbformat.v4.new_code_cell(imports + plan, metadata={"tags": ["plan"]}),
+        nbformat.v4.new_code_cell(setup if "runs" in body else "pass"),
         nbformat.v4.new_code_cell(body),
     ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     path = root / "notebooks" / f"{name}.ipynb"
-    path.parent.mkdir(exist_ok=True)
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    metadata = {"kernelspec": kernel, "hsilib": {"experiments": [f"{module}.listed"]}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), path)
     return path
 
 

@@ -1,4 +1,5 @@
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -46,4 +47,19 @@ def small(pines):
 def _own_workspace(tmp_path, monkeypatch):
     """No test writes into the checkout."""
     monkeypatch.setenv("HSILIB_ROOT", str(tmp_path))
-    monkeypatch.delenv("HSILIB_MODE", raising=False)
+    monkeypatch.delenv("HSILIB_JOB", raising=False)
+    monkeypatch.setattr("hsilib.workspace.Workspace.active", None)
+
+
+@pytest.fixture
+def own_experiments(monkeypatch):
+    """For a test with a course of its own, whose package `experiments` is not the checkout's."""
+
+    def forget():
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "experiments"}
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = forget()
+    yield
+    forget()
+    sys.modules.update(before)

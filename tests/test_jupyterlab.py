@@ -60,6 +60,7 @@ PRIVATE = [
 class Lab:
     port: int
     token: str
+    course: Path
 
     def status(self, path: str, token: str = "") -> int:
         with closing(HTTPConnection(HOST, self.port, timeout=PATIENCE)) as connection:
@@ -73,7 +74,7 @@ def answering(server: subprocess.Popen[bytes], home: Path) -> Lab | None:
     for file in (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json"):
         with suppress(ValueError, ConnectionError):  # the file is half written, or the port not yet open
             info = json.loads(file.read_text())
-            lab = Lab(info["port"], info["token"])
+            lab = Lab(info["port"], info["token"], Path(info["root_dir"]))
             lab.status("/api")
             return lab
     return None
@@ -151,12 +152,13 @@ def test_a_lesson_runs_and_its_slider_redraws_the_picture(lab: Lab, page: Page) 
     prompts = notebook.locator(".jp-CodeCell .jp-InputPrompt").all_text_contents()
     assert all(re.fullmatch(r"\[\d+\]:", prompt) for prompt in prompts), prompts
 
-    picture = notebook.locator("img.widget-image")
-    read = "async image => new Uint8Array(await (await fetch(image.src)).arrayBuffer()).join()"
-    expect(picture).to_have_attribute("src", re.compile("^blob:"))
-    address, before = picture.get_attribute("src"), picture.evaluate(read)
+    picture = notebook.locator(".jp-OutputArea:has(.widget-slider) .jp-RenderedImage img")
+    before = picture.get_attribute("src")
     slider.press("End")
     expect(notebook.locator(".widget-readout")).to_have_text("100")
-    expect(picture).not_to_have_attribute("src", address)
-    changed = picture.evaluate(read) != before  # compared apart, so that a failure does not print two images
-    assert changed
+    wait_for(lambda: picture.get_attribute("src") != before, PATIENCE)
+
+    page.keyboard.press("Control+s")
+    shown = picture.get_attribute("src").partition("base64,")[2].strip()
+    wait_for(lambda: shown in (lab.course / LESSON).read_text(), PATIENCE)  # so it reopens with its picture
+    assert "Box(" not in (lab.course / LESSON).read_text()

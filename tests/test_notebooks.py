@@ -16,7 +16,7 @@ from hsilib.reproduce.notebooks import select
 from hsilib.runs import published
 from hsilib.workspace import Workspace
 
-LESSONS = select(Workspace(ROOT))
+LESSONS = select(Workspace(ROOT, ROOT))
 INDEX = pd.read_csv(ROOT / "figures/index.csv", keep_default_na=False)
 
 

@@ -1,5 +1,6 @@
 import csv
 import html
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -18,17 +19,21 @@ from hsilib.metrics import Confusion
 from hsilib.plots import (
     class_colours,
     confusion_figure,
+    histories,
     label_maps,
     leave_out,
+    result_maps,
     save_figure,
     save_table,
     show_saved,
+    sweep_figure,
     text,
 )
 from hsilib.plots.save import png
 from hsilib.plots.status import Status
 from hsilib.plots.tables import Layout, to_csv
 from hsilib.runs import published, summarise
+from hsilib.workspace import Workspace
 
 NAMES = [
     "<script>x</script> &amp;",
@@ -73,7 +78,7 @@ def test_a_class_keeps_its_colour_and_colours_differ():
 @pytest.fixture
 def results(tmp_path, monkeypatch):
     """Two recorded runs of the SVM, and a random forest that has no record."""
-    monkeypatch.setenv("HSILIB_MODE", "main")
+    monkeypatch.setattr(Workspace, "active", Workspace(tmp_path, tmp_path, driven=True, lesson="19_appendix"))
     shutil.copytree(ROOT / "results/published", tmp_path / "results/published")
     runs = [Run("indian_pines", RandomShare(5), method, seed) for method in ("svm", "rf") for seed in range(2)]
     (tmp_path / "results/runs").mkdir()
@@ -95,21 +100,79 @@ def test_a_published_value_stands_beside_ours_and_never_in_its_place(results, tm
     assert (svm.ours, svm.seeds, svm.paper, svm.difference) == pytest.approx((mean, 2, 75.28, mean - 75.28), abs=1e-4)
     assert np.isnan(forest.ours) and (forest.paper, forest.status) == (70.42, "not run")
     assert table.loc[("SVM", "1 Alfalfa"), "paper"] == 42.86
-    index = pd.read_csv(tmp_path / "figures/index.csv", index_col="id")
-    assert index.loc["dacinet-table-05", "status"] == "partial" and len(index) == 74
+    assert json.loads((tmp_path / "build/main/items/dacinet-table-05.json").read_text())["status"] == "partial"
+    page, latex = ((tmp_path / f"figures/dacinet/dacinet-table-05.{kind}").read_text() for kind in ("md", "tex"))
+    assert f"| OA | {mean:.2f} ± {svm['std']:.2f} | 75.28 |" in page and "SVM, Ours | SVM, Published" in page
+    assert "over 2 seeds. Not run, and left out: Random forest." in page
+    assert "\\toprule" in latex and "table-05" not in latex and "To fill" not in latex
+
+
+def test_seeds_are_counted_once_and_the_best_is_bold():
+    table = pd.DataFrame(
+        [
+            ("A", "salinas_8bit", "OA", 90, 1, 10),
+            ("B", "salinas_8bit", "OA", 95, np.nan, 1),
+            ("A", "salinas_8bit", "Training time (s)", 2, 0.5, 10),
+            ("B", "salinas_8bit", "Training time (s)", 30, 2, 10),
+        ],
+        columns=["label", "scene", "metric", "ours", "std", "seeds"],
+    )
+    page = Layout.of(table, "metric", bold=True).markdown("Title", "")
+    assert "| A | Salinas (8-bit copy) | 90.00 ± 1.00 | **2.00 ± 0.50** |" in page
+    assert "| B | Salinas (8-bit copy) | **95.00†** | 30.00 ± 2.00 |" in page
+    assert "over 10 seeds. † One seed." in page
+
+
+def test_a_wide_and_long_table_is_cut_into_pages_that_hold_every_cell():
+    table = pd.DataFrame({f"column {c}": [f"r{r}c{c}x" for r in range(60)] for c in range(14)}).assign(colour="#123456")
+    latex = Layout.of(table).latex("Title", "")
+    assert latex.count("\\begin{table}") == 4 and "123456" not in latex
+    assert all(latex.count(f"r{r}c{c}x") == (1 if c else 2) for r in range(60) for c in range(14))
+
+
+def test_a_figure_names_changed_parameters_and_a_single_seed_in_both_files(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(Workspace, "active", replace(Workspace.current(), changed={"epochs": 2}))
+    figure, written = result_maps(results[:1]), []
+    figure.canvas.mpl_connect("draw_event", lambda _: written.append(" ".join(t.get_text() for t in figure.texts)))
+    save_figure(figure, "toy-maps", results[:1])
+    assert all("Changed parameters: epochs = 2. One seed." in words for words in written[-2:])
+    pdf = (tmp_path / "figures/toy/toy-maps.pdf").read_bytes()
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+    assert set(re.findall(rb"/(?:Width|Height) (\d+)", pdf)) == {b"145"}
+
+
+def test_a_sweep_takes_text_keeps_experiments_apart_and_pairs_differences(results):
+    def lines(figure):
+        return [line.get_ydata().tolist() for line in figure.axes[0].lines if line.get_marker() in ("o", "s")]
+
+    svm = results[:2]
+    other = svm.assign(run=[Run("indian_pines", RandomShare(5), "svm", seed, c=1.0) for seed in (0, 1)], oa=[50, 60])
+    figure = sweep_figure(pd.concat([svm, other, svm]), "split", metrics=["oa"])
+    assert lines(figure) == [[pytest.approx(svm.oa.mean())], [55]] and png(figure)
+    assert [label.get_text() for label in figure.legends[0].texts] == ["SVM, c 20", "SVM, c 1"]
+    figure = sweep_figure(pd.concat([svm, other.assign(label="Soft")]), "percent", metrics=["oa"], against="SVM")
+    assert lines(figure) == [[pytest.approx(55 - svm.oa.mean())]]
+
+
+def test_histories_take_unequal_epochs_and_methods_without_any(results):
+    records = [replace(results.record[0], history={"loss": loss, "accuracy": loss}) for loss in ([4, 2, 1], [2, 1])]
+    rows = pd.concat([results, results[:2].assign(label="Network", record=records)])
+    assert [line.get_ydata().tolist() for line in histories(rows).axes[0].lines] == [[3, 1.5]]
 
 
 def test_status_and_the_command_that_fills_a_gap(results):
     def status(rows):
-        return Status.of(rows, "11_x", quick=False)
+        return Status.of(rows, replace(Workspace.current(), changed={"rates": [1, 2], "data_dir": "my; data"}))
 
     def missing(run):
         return pd.DataFrame({"run": [run], "record": [None]})
 
     assert [status(rows).name for rows in (results[:2], results, results[2:])] == ["complete", "partial", "not_run"]
-    assert status(missing(Run("ksc", RandomShare(50), "dacinet"))).gaps.endswith(
-        "./run_all.sh --only 11 --scenes ksc --heavy"
+    assert status(missing(Run("ksc", RandomShare(50), "dacinet"))).fill.endswith(
+        "--only 19 --heavy --scenes ksc -p rates 1,2 -p data_dir 'my; data'"
     )
+    copy = missing(Run("ksc_8bit", RandomShare(5), "svm")).assign(record=[results.record[0]])
+    assert "8-bit copy of Kennedy Space Center" in status(copy).marks
     crops = missing(Run(Fields("indian_pines", (2, 3)), CropSplit("random"), "daedn")).assign(
         record=[replace(results.record[0])]
     )
@@ -122,11 +185,16 @@ def test_a_figure_outlasts_the_absence_of_its_scene(tmp_path):
     figure = Figure()
     figure.subplots().plot([1, 2])
     save_figure(figure, "skdn-figure-05")
-    index = (tmp_path / "figures/index.csv").read_text()
     leave_out("skdn-figure-05", scene="pavia_university")
-    assert (tmp_path / "figures/skdn/skdn-figure-05.png").exists() and (
-        tmp_path / "figures/index.csv"
-    ).read_text() == index
+    assert (tmp_path / "figures/skdn/skdn-figure-05.png").exists()
+    assert "complete" in (tmp_path / "build/main/items/skdn-figure-05.json").read_text()
+
+
+def test_a_lesson_run_by_hand_deletes_no_earlier_figure(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(Workspace, "active", None)
+    for rows in (results[:2], results[2:]):
+        save_figure(sweep_figure(rows, "percent"), "toy-sweep", rows)
+    assert (tmp_path / "build/custom/figures/toy/toy-sweep.png").exists()
 
 
 @pytest.mark.usefixtures("results")
@@ -137,7 +205,7 @@ def test_a_kept_figure_is_the_workspaces_own_or_else_the_committed_one(tmp_path,
         show_saved("skdn-figure-05")
         return [item.data for item in shown if isinstance(item.data, bytes)]
 
-    monkeypatch.setenv("HSILIB_MODE", "custom")
+    monkeypatch.setattr(Workspace, "active", None)
     assert images() == []
     for folder in (tmp_path, tmp_path / "build/custom"):
         content = png(Figure(), stamp=folder.name)

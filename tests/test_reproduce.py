@@ -12,6 +12,8 @@ from commands import HSILIB, ROOT, call, hsilib, wait_for, write_notebook
 from hsilib.reproduce.notebooks import parse_value
 from hsilib.runs import Record
 
+pytestmark = pytest.mark.usefixtures("own_experiments")
+
 SVMS = 'runs = [Run("indian_pines", RandomShare(1), "svm", seed) for seed in range(seeds)]'
 TABLE = """
 from hsilib.plots import save_table
@@ -33,7 +35,6 @@ def records(folder):
         ("--only 11 --scenes indian_pine", ["'indian_pine'", "indian_pines"]),
         ("--only 11 -p methods rssan,nope", ["'nope'", "hybridsn"]),
         ("--only 11 -p patch 16", ["patch is 16", "such as 17"]),
-        ("--only 01 -p patch 16", ["patch is 16", "such as 17"]),
         ("--only 13 -p patches [11,12]", ["patch is 12"]),
         ("--only 11 -p patch 7", ["patch is 7", "9 or more"]),
         ("--only 11 -p components 300", ["components is 300", "200 or fewer"]),
@@ -80,13 +81,53 @@ def test_records_are_reused_and_a_damaged_one_is_trained_again(tmp_path, monkeyp
     status, output = call(monkeypatch, capsys, "reproduce", "--jobs", 1)
     assert status == 0 and f"{damaged} is damaged" in output and "Reused 1 records and trained 1" in output
     assert table.read_bytes() == content and records(tmp_path)[intact] == before[intact]
+    assert (
+        "dacinet-table-05.csv,notebooks/19_dacinet_appendix.ipynb,complete"
+        in (tmp_path / "figures/index.csv").read_text()
+    )
+
+
+def test_a_plain_call_changes_nothing_when_nothing_changed(tmp_path, monkeypatch, capsys):
+    def files():
+        found = [*tmp_path.glob("figures/**/*.*"), *tmp_path.glob("notebooks/*.ipynb")]
+        return {path: path.stat().st_mtime_ns for path in found}
+
+    path = write_notebook(tmp_path, body="import time\nprint('a', flush=True)\nprint('b')")
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("time.time()", metadata={"tags": ["live"]}))
+    nbformat.write(notebook, path)
+    assert call(monkeypatch, capsys, "reproduce")[0] == 0
+    before, notebook = files(), nbformat.read(path, 4)
+    assert [output.text for output in notebook.cells[2].outputs] == ["a\nb\n"]
+    assert call(monkeypatch, capsys, "reproduce")[0] == 0 and files() == before
+    notebook.cells[3].source = "6 * 7"
+    nbformat.write(notebook, path)
+    assert call(monkeypatch, capsys, "reproduce")[0] == 0
+    assert nbformat.read(path, 4).cells[3].outputs[0].data["text/plain"] == "42"
+
+
+def test_papermill_alone_trains_a_changed_lesson_and_its_records_serve_a_plain_call(tmp_path, monkeypatch, capsys):
+    import papermill
+
+    path = write_notebook(tmp_path, SVMS, TABLE, "seeds = 2\nlong_training = False")
+    monkeypatch.delenv("HSILIB_ROOT")
+    papermill.execute_notebook(path, tmp_path / "out.ipynb", {"seeds": 1, "long_training": "false"}, cwd=tmp_path)
+    table = (tmp_path / "build/custom/figures/dacinet/dacinet-table-05.md").read_text()
+    assert "One seed. Changed parameters: seeds = 1." in table and "Table 5" in table
+    assert not records(tmp_path) and not (tmp_path / "figures").exists()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hsilib.reproduce.job.execute_all", lambda *_: [])
+    assert "Reused 1 records" in call(monkeypatch, capsys, "reproduce", "--time-limit", "0")[1]
+    assert records(tmp_path).keys() == records(tmp_path / "build/custom").keys() != set()
 
 
 @pytest.mark.parametrize(
     ("options", "mode", "trained"),
-    [("--fresh", "fresh", 2), ("-p seeds 3", "custom", 1), ("--profile quick", "quick", 1)],
+    [("--fresh", "fresh", 2), ("--seeds 3", "custom", 1), ("--profile quick", "quick", 1)],
 )
-def test_other_modes_leave_the_committed_results_alone(tmp_path, monkeypatch, capsys, options, mode, trained):
+def test_a_call_that_is_not_plain_leaves_the_committed_results_alone(
+    tmp_path, monkeypatch, capsys, options, mode, trained
+):
     from hsilib.reproduce.notebooks import Notebook
     from hsilib.runs.execute import execute
     from hsilib.runs.store import Store
@@ -101,7 +142,8 @@ def test_other_modes_leave_the_committed_results_alone(tmp_path, monkeypatch, ca
     table = (tmp_path / "build" / mode / "figures/dacinet/dacinet-table-05.csv").read_text()
     assert ("Quick profile" in table) == (mode == "quick")
     again = call(monkeypatch, capsys, "reproduce", "--dry-run", *options.split())[1]
-    assert f"train {0 if mode == 'custom' else trained} runs" in again
+    assert ("seeds = 3" in table) == (mode == "custom")
+    assert f"train {trained if mode == 'fresh' else 0} runs" in again
 
 
 def test_fresh_training_outlasts_a_time_limit_and_a_failure(tmp_path, monkeypatch, capsys):
@@ -113,10 +155,12 @@ def test_fresh_training_outlasts_a_time_limit_and_a_failure(tmp_path, monkeypatc
     write_notebook(tmp_path, SVMS, "1 / 0")
     assert "trained 1 runs.\nLeft out 1 runs: past the time limit" in fresh("--time-limit", "30m")
     assert "Reused 1 records and trained 1" in fresh("--time-limit", "none")
-    write_notebook(tmp_path, SVMS, TABLE)
+    monkeypatch.setattr("hsilib.reproduce.job.execute_all", lambda *_: [])
     assert "Reused 2 records and trained 0" in fresh()
     assert "Reused 2 records and trained 0" in fresh("--time-limit", "0")
     assert "train 2 runs" in fresh("--dry-run") and len(records(tmp_path / "build/fresh")) == 2
+    assert "Reused 0 records and trained 1" in fresh("--seeds", "1")
+    assert len(records(tmp_path / "build/fresh")) == 2 and len([*tmp_path.glob("build/fresh/results/earlier-1/*")]) == 1
 
 
 def test_a_failing_cell_is_named_and_the_notebook_stays(tmp_path, monkeypatch, capsys):

@@ -1,21 +1,24 @@
 """What the lessons need besides the library: computed prose, a look inside the networks, and explorers."""
 
-from hsilib.lessons.explorers import explore, slider
+from hsilib.lessons.explorers import explore, live_curve, slider
 from hsilib.lessons.networks import shapes, show_source, trained
 from hsilib.lessons.prose import best_of, effect, mean_of, say
 from hsilib.lessons.scenes import class_table
-from hsilib.reproduce.notebooks import runs_of
+from hsilib.lessons.setup import start
+from hsilib.reproduce.old_lessons import runs_of
 
 __all__ = [
     "best_of",
     "class_table",
     "effect",
     "explore",
+    "live_curve",
     "mean_of",
     "runs_of",
     "say",
     "shapes",
     "show_source",
     "slider",
+    "start",
     "trained",
 ]

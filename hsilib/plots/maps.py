@@ -11,6 +11,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from hsilib.errors import InputError
 from hsilib.plots import text
 
 PALETTE = (
@@ -80,10 +81,23 @@ def label_maps(
 
 
 def result_maps(results: pd.DataFrame, columns: int = 4) -> Figure:
-    """The truth, then for each label in `results` the map of its first seed, with that run's overall accuracy."""
-    first = results[results["seed"] == results["seed"].min()].drop_duplicates("label")
-    maps = {"Ground truth": next((record.labels for record in first["record"] if record), None)}
+    """The truth, then for each experiment in `results` the map of the first seed, with that run's overall accuracy."""
+    from hsilib.plots.names import of_rows
+    from hsilib.runs.grouping import separate
+
+    if len(scenes := {run.info.title for run in results["run"]}) != 1:
+        raise InputError(f"Maps share one truth, but these rows are on {len(scenes)} scenes. Select the rows of one.")
+    rows, by = separate(results, ["label"])
+    rows = rows.assign(title=of_rows(rows, by))
+    seed = rows.loc[rows["record"].notna(), "seed"].min()
+    first = rows[(rows["seed"] == seed) & rows["record"].notna()]
+    maps = {"Ground truth": next((record.labels for record in first["record"]), None)}
     for row in first.itertuples():
-        title = f"{row.label}\nOA {row.oa:.1f}" if row.record else row.label
-        maps[title] = row.record.predictions[row.prediction].labels if row.record else None
-    return label_maps(maps, first["run"].iloc[0].info.class_names, columns)
+        maps[f"{row.title}\nOA {row.oa:.1f}"] = row.record.predictions[row.prediction].labels
+    figure = label_maps(maps, rows["run"].iloc[0].info.class_names, columns)
+    absent = "; ".join(dict.fromkeys(title for title in rows["title"] if title not in set(first["title"])))
+    words = f"{scenes.pop()}, seed {seed:g}." + f" Not run, and left out: {absent}." * bool(absent)
+    lines = textwrap.wrap(text.plot(words), int(12 * figure.get_figwidth()))
+    figure.suptitle("\n".join(lines), size=10)
+    figure.set_figheight(figure.get_figheight() + 0.4 + 0.2 * len(lines))
+    return figure

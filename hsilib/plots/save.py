@@ -1,68 +1,101 @@
 """Showing a table or figure in a notebook, and writing it to `figures/<topic>/<id>`.
 
-An id is `<topic>-<name>`. The papers' own ids have their title in the inventory and a row in the index. `results` is
-the part of `collect`'s DataFrame that went into the item, and gives it its status.
+An id is `<topic>-<name>`. `results` is the part of `collect`'s DataFrame that went into the item, and gives it its
+status and its marks.
 """
 
 import io
+import json
 import textwrap
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.transforms import Bbox
 from PIL import Image
 
-from hsilib.files import write
+from hsilib.files import update
 from hsilib.plots import text
-from hsilib.plots.index import inventory, update_index
-from hsilib.plots.status import Status, command
+from hsilib.plots.status import Status, job_marks, one_seed, to_fill
 from hsilib.plots.tables import Layout, to_csv
 from hsilib.workspace import Workspace
 
+DPI = 100
+SUFFIXES = (".png", ".pdf", ".csv", ".md", ".tex")
 
-def png(figure: Figure, stamp: str = "") -> bytes:
-    """The figure as a PNG file, with `stamp` written under it. pyplot then forgets the figure."""
+
+def render(figure: Figure, stamp: str = "", suffixes: Sequence[str] = (".png", ".pdf")) -> dict[str, bytes]:
+    """The figure's files, with `stamp` written under it. pyplot then forgets the figure.
+
+    The PDF has TrueType fonts, and holds each map pixel for pixel.
+    """
     import matplotlib.pyplot as plt
 
-    image, packed = _picture(figure), io.BytesIO()
     plt.close(figure)
+    FigureCanvasAgg(figure)
+    figure.set_dpi(DPI)
+    figure.draw_without_rendering()
+    engine, box = figure.get_layout_engine(), figure.get_tightbbox()
+    figure.set_layout_engine(None if engine is None else "none")  # laid out once, for both files
+    for legend in figure.legends:  # or it would follow the edge of the page down, over the stamp
+        legend.set_bbox_to_anchor(legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted()).frozen())
+    words = textwrap.fill(text.plot(stamp), max(40, int(box.width * 13)))
+    width, height = figure.get_size_inches()
+    below = (box.x0 + box.x1) / 2 / width, (box.y0 - 0.1) / height
+    note = figure.text(*below, words, size=9, color="#a33", ha="center", va="top")
     if stamp:
-        note = Figure()
-        note.text(0, 0, textwrap.fill(text.plot(stamp), image.width // 8), fontsize=9, color="#a33")
-        top, bottom = image, _picture(note)
-        image = Image.new("RGB", (max(top.width, bottom.width), top.height + bottom.height), "white")
-        image.paste(top)
-        image.paste(bottom, ((image.width - bottom.width) // 2, top.height))
-    image.save(packed, "png")
-    return packed.getvalue()
+        box = Bbox.union([box, note.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
+    files = {suffix: _file(figure, suffix, box.padded(0.1)) for suffix in suffixes}
+    note.remove()
+    figure.set_layout_engine(engine)
+    return files
 
 
-def _picture(figure: Figure) -> Image.Image:
-    drawn = io.BytesIO()
-    figure.savefig(drawn, format="png", dpi=100, bbox_inches="tight", facecolor="white")
-    return Image.open(drawn).convert("RGB")
+def _file(figure: Figure, suffix: str, box: Bbox) -> bytes:
+    drawn, packed = io.BytesIO(), io.BytesIO()
+    if suffix == ".png":
+        figure.savefig(
+            drawn, format="png", dpi=DPI, bbox_inches=box, facecolor="white", pil_kwargs={"compress_level": 0}
+        )
+        Image.open(drawn).convert("RGB").save(packed, "png")
+        return packed.getvalue()
+    images = {image: image.get_interpolation() for image in figure.findobj(AxesImage) if isinstance(image, AxesImage)}
+    for image in images:
+        image.set_interpolation("none")
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(drawn, format="pdf", dpi=300, bbox_inches=box, metadata={"CreationDate": None})
+    for image, interpolation in images.items():
+        image.set_interpolation(interpolation)
+    return drawn.getvalue()
 
 
-def show(figure: Figure, description: str = "A figure") -> None:
-    from IPython.display import Image, display
-
-    display(Image(png(figure), alt=description))
+def png(figure: Figure, stamp: str = "") -> bytes:
+    return render(figure, stamp, [".png"])[".png"]
 
 
-def show_saved(name: str) -> None:
-    """Show a figure made before, whose data is not on this machine: this workspace's, or else the committed one."""
-    from IPython.display import Image, display
+def show(figure: Figure, description: str = "A figure", results: pd.DataFrame | None = None) -> None:
+    marks = Status.of(results, Workspace.current()).marks
+    _show_image(png(figure, _joined(marks, one_seed(results))), description)
 
-    workspace = Workspace.current()
-    paths = (_path(place, name, ".png") for place in (workspace, replace(workspace, mode="main")))
+
+def show_saved(name: str, title: str = "") -> bool:
+    """Show a figure made before, whose data is not on this machine. Returns whether there is one."""
+    item = _Item(name, title)
+    paths = [folder / "figures" / item.stem.with_suffix(".png") for folder in (item.workspace.out, item.workspace.root)]
     if path := next(filter(Path.exists, paths), None):
-        display(Image(path.read_bytes(), alt=name))
-        _show_caption(name, "Saved earlier, and not drawn again.")
+        _show_image(path.read_bytes(), item.caption)
+        _show_caption(item.caption, "" if item.workspace.driven else "Saved earlier, and not drawn again.")
+    return path is not None
 
 
-def show_table(table: pd.DataFrame, across: str | None = None, title: str = "", note: str = "") -> None:
-    _show_html(Layout.of(table, across).html(title, note))
+def show_table(
+    table: pd.DataFrame, across: str | None = None, title: str = "", note: str = "", *, bold: bool | str = False
+) -> None:
+    _show_html(Layout.of(table, across, bold).html(title, _joined(job_marks(Workspace.current()), note)))
 
 
 def save_figure(
@@ -74,16 +107,16 @@ def save_figure(
     note: str = "",
     stand_in: bool = False,
 ) -> None:
-    from IPython.display import Image, display
-
+    """Writes PNG and PDF."""
     item = _Item(name, title, results, stand_in)
     if item.status.name == "not_run":
-        item.leave_out("not_run", item.status.gaps)
+        item.leave_out("not_run", _joined(item.status.gaps, item.status.fill))
         return
-    content = png(figure, f"{item.status.marks} {note} {item.status.gaps.partition(' To fill')[0]}".strip())
-    item.write({".png": content}, note)
-    display(Image(content, alt=item.caption))
-    _show_caption(item.caption, item.status.gaps)
+    remark = _joined(item.status.marks, one_seed(results), note)
+    files = render(figure, _joined(remark, item.status.gaps))
+    item.write(files, remark)
+    _show_image(files[".png"], item.caption)
+    _show_caption(item.caption, item.status.fill)
 
 
 def save_table(
@@ -92,6 +125,7 @@ def save_table(
     results: pd.DataFrame | None = None,
     *,
     across: str | None = None,
+    bold: bool | str = False,
     shown: pd.DataFrame | None = None,
     title: str = "",
     note: str = "",
@@ -103,55 +137,64 @@ def save_table(
     """
     item = _Item(name, title, results, stand_in)
     if item.status.name == "not_run":
-        item.leave_out("not_run", item.status.gaps)
+        item.leave_out("not_run", _joined(item.status.gaps, item.status.fill))
         return
-    layout, remark = Layout.of(table, across), f"{item.status.marks} {note}".strip()
-    below = f"{remark} {item.status.gaps}".strip()
+    seeds = "" if "seeds" in table else one_seed(results)  # a summary says so itself
+    layout, remark = Layout.of(table, across, bold), _joined(item.status.marks, seeds, note)
+    below = _joined(remark, item.status.gaps, item.status.fill)
     files = {".csv": to_csv(table, remark), ".md": layout.markdown(item.caption, below)}
-    item.write(files | {".tex": layout.latex(item.caption, below)}, note)
-    _show_html((layout if shown is None else Layout.of(shown, across)).html(item.caption, below))
+    item.write(files | {".tex": layout.latex(item.title, _joined(remark, item.status.gaps))}, remark)
+    _show_html((layout if shown is None else Layout.of(shown, across, bold)).html(item.caption, below))
 
 
 def leave_out(name: str, *, scene: str | None = None, photo: bool = False) -> None:
     """Say that an item is a photograph, or needs a scene that is not on this machine. A figure made before stays."""
-    item = _Item(name, "", None, False)
+    item = _Item(name)
     if photo:
         item.leave_out("photo", "A photograph in the paper, which no code can make.")
-    elif item.path(".png").exists():
-        show_saved(name)
-    else:
-        item.leave_out("not_run", f"It needs a download. To fill: {command(item.notebook or '', [scene or 'all'])}")
+    elif not show_saved(name):
+        item.leave_out("not_run", _joined("It needs a download.", to_fill(item.workspace, [scene or "all"])))
 
 
 class _Item:
-    def __init__(self, name: str, title: str, results: pd.DataFrame | None, stand_in: bool) -> None:
+    def __init__(self, name: str, title: str = "", results: pd.DataFrame | None = None, stand_in: bool = False) -> None:
         self.name, self.workspace = name, Workspace.current()
-        listed = inventory(self.workspace)
-        self.notebook = listed["notebook"].get(name)
-        self.caption = f"{name}: {title or listed['title'].get(name, '')}".rstrip(": ")
-        self.status = Status.of(results, self.notebook, self.workspace.quick, stand_in)
+        self.title = title or self.workspace.titles.get(name, "")
+        self.caption = self.title or name
+        self.stem = Path(name.split("-")[0] if "-" in name else "", f"{name}.suffix")
+        self.status = Status.of(results, self.workspace, stand_in)
 
     def path(self, suffix: str) -> Path:
-        return _path(self.workspace, self.name, suffix)
+        return self.workspace.figures / self.stem.with_suffix(suffix)
 
-    def write(self, files: dict[str, str] | dict[str, bytes], note: str) -> None:
+    def write(self, files: Mapping[str, str | bytes], remark: str) -> None:
         for suffix, content in files.items():
-            write(self.path(suffix), content)
-        if self.notebook:
-            file = self.path(next(iter(files))).relative_to(self.workspace.root).as_posix()
-            notes = " ".join(filter(None, [self.status.marks, note, self.status.gaps]))
-            update_index(self.workspace, self.name, file, self.status.name, notes)
+            update(self.path(suffix), content)
+        self.report(self.status.name, _joined(remark, self.status.gaps, self.status.fill), self.path(next(iter(files))))
 
     def leave_out(self, status: str, why: str) -> None:
-        if self.notebook:
-            for suffix in (".png", ".csv", ".md", ".tex"):
+        if self.workspace.tracked:  # it would pass for today's result there. Elsewhere it names its own parameters
+            for suffix in SUFFIXES:
                 self.path(suffix).unlink(missing_ok=True)
-            update_index(self.workspace, self.name, "", status, why)
+        self.report(status, why)
         _show_caption(self.caption, why)
 
+    def report(self, status: str, note: str, path: Path | None = None) -> None:
+        """Tell `hsilib reproduce`, which has the index written."""
+        if self.workspace.driven:
+            file = path.relative_to(self.workspace.root).as_posix() if path else ""
+            about = json.dumps({"file": file, "status": status, "note": note})
+            update(self.workspace.build / "items" / f"{self.name}.json", about)
 
-def _path(workspace: Workspace, name: str, suffix: str) -> Path:
-    return workspace.figures / (name.split("-")[0] if "-" in name else "") / (name + suffix)
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _show_image(content: bytes, description: str) -> None:
+    from IPython.display import Image, display
+
+    display(Image(content, alt=description))
 
 
 def _show_caption(title: str, remark: str) -> None:

@@ -1,123 +1,218 @@
-"""A table as CSV, Markdown, LaTeX and HTML.
+"""A table as CSV, and through pandas' Styler as HTML and LaTeX.
 
-CSV keeps the numbers apart, one to a column. The other three are for reading: they join a mean with its spread.
+CSV keeps the numbers apart, one to a column. The other forms are for reading: they join a mean with its spread.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from hsilib.plots import text
-
-Cell = tuple[str, ...]  # its lines
+from hsilib.plots import names, text
+from hsilib.runs.statistics import METRIC_NAMES
 
 NUMBERS = ["ours", "std", "seeds", "paper", "difference"]  # the columns that `summarise` adds
+COSTS = [METRIC_NAMES[name] for name in ("seconds", "predict_seconds", "parameters", "multiply_adds")]  # least is best
+NO_SCORES = [METRIC_NAMES[name] for name in ("overlap", "labels_per_class")]
+FOOTNOTES = "†‡§¶"
+PAGE_WIDTH, PAGE_LINES, PARAGRAPH = 150, 42, 40  # of a LaTeX table and of a cell that wraps, in characters and lines
+
+
+class Best(str):
+    """A cell that is set in bold."""
 
 
 def to_csv(table: pd.DataFrame, remark: str = "") -> str:
     """`remark` stands in every row, because a CSV file has no caption."""
-    table = table.round(4).map(text.spreadsheet).rename(columns=text.spreadsheet)
+    if "scene" in table:
+        table = table.assign(scene=[names.value("scene", cell) for cell in table["scene"]])
+    table = table.map(lambda cell: _rounded(cell) if isinstance(cell, float) else text.spreadsheet(cell))
+    table = table.rename(columns=text.spreadsheet)
     if "ours" in table:
         table["status"] = ["" if seeds else "not run" for seeds in table["seeds"]]
     if remark:
-        table["note"] = f"{remark} " + table["note"] if "note" in table else text.spreadsheet(remark)
+        table["note"] = f"{remark} " + table["note"].fillna("") if "note" in table else text.spreadsheet(remark)
     return table.to_csv(index=False, lineterminator="\n")
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: list[str]
-    rows: list[list[Cell]]
+    header: list[tuple[str, str]]  # a column's heading, and under it "Ours" or "Published" if it has both
+    rows: list[list[str]]
+    keys: int = 1  # the leading columns, which name a row
     legend: str = ""
     colours: list[str] | None = None  # a swatch for each row
 
     @classmethod
-    def of(cls, table: pd.DataFrame, across: str | None = None) -> "Layout":
-        """With `across`, a table from `summarise` gets a column for each value of that one."""
-        if "ours" not in table:
-            colours = list(table["colour"]) if "colour" in table else None
-            columns = [_column(table[name]) for name in table]
-            rows: list[list[Cell]] = [[(cell,) for cell in row] for row in zip(*columns, strict=True)]
-            return cls([str(name) for name in table], rows, colours=colours)
-        legend = "Cells give our mean ± standard deviation (number of seeds)"
-        legend += ", then the paper's value and our difference from it." if "paper" in table else "."
-        if across != "metric" and "metric" in table and table["metric"].nunique() == 1:
-            legend = legend.replace("our mean", f"our mean {table['metric'].iloc[0]}")
-            table = table.drop(columns="metric")
-        keys = [name for name in table if name not in (*NUMBERS, across)]
-        cells: dict[tuple[str, ...], dict[str, Cell]] = {}
-        for row in table.to_dict("records"):
-            heading = _plain(row[across]) if across else "ours"
-            cells.setdefault(tuple(_plain(row[key]) for key in keys), {})[heading] = _result(row)
-        headings = list(dict.fromkeys(heading for row in cells.values() for heading in row))
-        rows = [
-            [*((part,) for part in key), *(row.get(name, ("",)) for name in headings)] for key, row in cells.items()
-        ]
-        return cls([*("" if key in ("label", "metric") else key for key in keys), *headings], rows, legend)
+    def of(cls, table: pd.DataFrame, across: str | None = None, bold: bool | str = False) -> "Layout":
+        """With `across`, a table from `summarise` gets a column for each value of that one.
+
+        `bold` marks the best of the rows that differ in nothing but their label, or but the column that it names.
+        """
+        if {"ours", "std", "seeds"} <= set(table):
+            return _summary(table.reset_index(drop=True), across, "label" if bold is True else bold or "")
+        colours = list(table["colour"]) if "colour" in table else None
+        table = table.drop(columns="colour", errors="ignore")
+        rows = [list(row) for row in zip(*(_column(name, table[name]) for name in table), strict=True)]
+        return cls([(names.heading(name), "") for name in table], rows, colours=colours)
 
     def markdown(self, caption: str, note: str) -> str:
-        lines = [[text.markdown(name) for name in self.header], ["---"] * len(self.header)]
-        lines += [["<br>".join(map(text.markdown, cell)) for cell in row] for row in self.rows]
+        lines = [[text.markdown(", ".join(filter(None, name))) for name in self.header], ["---"] * len(self.header)]
+        lines += self._cells(text.markdown, "**{}**")
         body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return f"**{text.markdown(caption)}**\n\n{body}\n\n{text.markdown(f'{self.legend} {note}')}".strip() + "\n"
 
-    def latex(self, caption: str, note: str) -> str:
-        def line(cells: list[Cell]) -> str:
-            parts = [r"\\".join(map(text.latex, cell)) for cell in cells]
-            return (
-                " & ".join(rf"\shortstack[l]{{{p}}}" if len(c) > 1 else p for c, p in zip(cells, parts, strict=True))
-                + r" \\"
-            )
-
-        return "\n".join(
-            [
-                r"% Needs \usepackage{adjustbox,booktabs}",
-                r"\begin{table}\centering",
-                rf"\caption{{{text.latex(f'{caption}. {self.legend} {note}')}}}",
-                rf"\begin{{adjustbox}}{{max width=\linewidth}}\begin{{tabular}}{{{'l' * len(self.header)}}}\toprule",
-                line([(name,) for name in self.header]) + r" \midrule",
-                *map(line, self.rows),
-                r"\bottomrule\end{tabular}\end{adjustbox}",
-                "\\end{table}\n",
-            ]
-        )
-
     def html(self, caption: str, note: str) -> str:
-        def cell(lines: Cell) -> str:
-            first, *rest = map(text.web, lines)
-            style = "text-align:left;white-space:nowrap" if len(lines[0]) < 40 else "text-align:left"
-            return f'<td style="{style}">{first}{"".join(f"<br><small>{line}</small>" for line in rest)}</td>'
-
-        head = "".join(f'<th style="text-align:left">{text.web(name)}</th>' for name in self.header)
-        swatches = [f'<td style="background:{text.web(colour)};width:2em"></td>' for colour in self.colours or []]
-        body = "".join(
-            f"<tr>{''.join([*map(cell, row), *swatches[n : n + 1]])}</tr>" for n, row in enumerate(self.rows)
-        )
-        table = f'<table style="table-layout:auto"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+        rows = self._cells(lambda cell: text.web(cell).replace(" ± ", "&nbsp;±&nbsp;"), "<b>{}</b>")
+        for row, colour in zip(rows, self.colours or [], strict=False):
+            row[0] = f'<span style="color:{text.web(colour)}">■</span>&nbsp;{row[0]}'
+        style = self._styler(rows, text.web).set_table_attributes('class="hsilib" style="table-layout:auto"')
+        table = style.to_html(exclude_styles=True).replace("<table>", f"<table {style.table_attributes}>")
         return (
             f"<p><b>{text.web(caption)}</b></p>" * bool(caption)
-            + f'<div style="overflow-x:auto">{table}</div>'
+            + f'<div style="overflow-x:auto">{" ".join(table.split())}</div>'
             + f"<p><small>{text.web(f'{self.legend} {note}')}</small></p>" * bool(self.legend or note)
         )
 
+    def latex(self, caption: str, note: str) -> str:
+        """One float for each part that fits a page. They share a number."""
+        floats = [r"% Needs \usepackage{adjustbox,booktabs}"]
+        for number, part in enumerate(self._pages()):
+            kinds = [
+                f"p{{{PARAGRAPH / 2.2:.0f}em}}"
+                if width > PARAGRAPH
+                else "l"
+                if n < self.keys or part._wordy(n)
+                else "r"
+                for n, width in enumerate(part._widths())
+            ]
+            style = part._styler(part._cells(text.latex, r"\textbf{{{}}}"), text.latex)
+            tabular = style.to_latex(column_format="".join(kinds), hrules=True, multicol_align="c")
+            words = f"{caption} (continued)." if number else f"{caption}. {self.legend} {note}".lstrip(". ")
+            floats += [
+                r"\begin{table}\centering\footnotesize" + r"\addtocounter{table}{-1}" * bool(number),
+                rf"\caption{{{text.latex(words)}}}\smallskip",
+                rf"\begin{{adjustbox}}{{max width=\linewidth}}{tabular}\end{{adjustbox}}",
+                r"\end{table}",
+            ]
+        return "\n".join(floats) + "\n"
 
-def _column(values: pd.Series) -> list[str]:
-    """Two decimals throughout, unless all are whole numbers."""
-    if values.dtype.kind == "f" and (values.dropna() % 1 != 0).any():
-        return ["" if pd.isna(value) else f"{value:.2f}" for value in values]
-    return [_plain(value) for value in values]
+    def _cells(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        return [[(bold if isinstance(cell, Best) else "{}").format(escape(cell)) for cell in row] for row in self.rows]
+
+    def _styler(self, rows: list[list[str]], escape: Callable[[str], str]) -> Any:
+        from pandas.io.formats.style import Styler
+
+        header = pd.MultiIndex.from_tuples([(*map(escape, name),) for name in self.header])
+        columns = header if any(lower for _, lower in self.header) else header.droplevel(1)
+        return Styler(pd.DataFrame(rows, columns=columns, dtype=object), cell_ids=False).hide()
+
+    def _widths(self) -> list[int]:
+        own = [len(lower) if lower else len(upper) for upper, lower in self.header]
+        return [max(width, *(len(row[n]) for row in self.rows), 0) for n, width in enumerate(own)]
+
+    def _wordy(self, column: int) -> bool:
+        return any(row[column][:1].isalpha() and row[column] not in ("not run", "n/a") for row in self.rows)
+
+    def _pages(self) -> Iterator["Layout"]:
+        """Parts that each repeat the key columns. Ours and the published value stay together."""
+        widths = [min(width, PARAGRAPH) + 3 for width in self._widths()]
+        keys, groups = list(range(self.keys)), dict[str, list[int]]()
+        for n in range(self.keys, len(self.header)):
+            groups.setdefault(self.header[n][0], []).append(n)
+        parts, used = [list(keys)], sum(widths[: self.keys])
+        for title, group in groups.items():
+            width = max(sum(widths[n] for n in group), len(title) + 3)
+            if used + width > PAGE_WIDTH and parts[-1] != keys:
+                parts.append(list(keys))
+                used = sum(widths[: self.keys])
+            parts[-1] += group
+            used += width
+        for columns in parts:
+            pages, lines = [list[list[str]]()], 0
+            for row in ([row[n] for n in columns] for row in self.rows):
+                height = 1 + max(map(len, row)) // PARAGRAPH
+                if (lines := lines + height) > PAGE_LINES and pages[-1]:
+                    pages.append([])
+                    lines = height
+                pages[-1].append(row)
+            yield from (Layout([self.header[n] for n in columns], page, self.keys) for page in pages)
 
 
-def _plain(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.12g}" if isinstance(value, float) else str(value)
+def _summary(table: pd.DataFrame, across: str | None, bold: str) -> Layout:
+    keys = [name for name in table if name not in (*NUMBERS, across)]
+    subject = ""
+    if "metric" in keys and len(keys) > 1 and table["metric"].nunique() == 1:
+        subject = f"{table['metric'].iloc[0]}: "
+        keys.remove("metric")
+    table, left_out = _without_gaps(table, [name for name in table if name not in (*NUMBERS, "metric")])
+    counts = (
+        table.loc[table["ours"].notna(), "seeds"].value_counts().sort_index().sort_values(kind="stable")[::-1].index
+    )
+    signs = dict(zip(counts, ["", *(sign * n for n in range(1, len(counts)) for sign in FOOTNOTES)], strict=False))
+    best = _best(table, bold) if bold else set()
+    cells: dict[tuple[str, ...], dict[tuple[str, str], str]] = {}
+    for index, row in table.to_dict("index").items():
+        title = names.value(across, row[across]) if across else ""
+        line = cells.setdefault(tuple(names.value(key, row[key]) for key in keys), {})
+        if (title, "Ours") in line:
+            raise ValueError("Two rows of the summary would fill one cell. Keep the columns that tell them apart.")
+        line[title, "Ours"] = (Best if index in best else str)(_result(row, signs))
+        if pd.notna(row.get("paper")):
+            line[title, "Published"] = _number(row["paper"])
+    found = dict.fromkeys(column for line in cells.values() for column in line)
+    titles = dict.fromkeys(title for title, _ in found)
+    columns = [(title, side) for title in titles for side in ("Ours", "Published") if (title, side) in found]
+    both = any(side == "Published" for _, side in columns)
+    header = [(names.heading(key), "") for key in keys]
+    header += [(title, side * both) if title else (side, "") for title, side in columns]
+    rows = [[*key, *(line.get(column, "") for column in columns)] for key, line in cells.items()]
+    seeds = [f"{sign} {count} seeds." if count > 1 else f"{sign} One seed." for count, sign in signs.items()]
+    if seeds and counts[0] > 1:
+        seeds[0] = f"{'mean' if subject else 'Mean'} ± standard deviation over {counts[0]} seeds."
+    legend = " ".join([subject, *seeds, "The best is in bold." * bool(best), left_out])
+    return Layout(header, rows, len(keys), " ".join(legend.split()))
 
 
-def _result(row: dict[Any, Any]) -> Cell:
-    ours = "not run" if not row["seeds"] else "n/a"
-    if pd.notna(row["ours"]):
-        ours = f"{row['ours']:.2f}" + f" ± {row['std']:.2f}" * pd.notna(row["std"]) + f" ({row['seeds']})"
-    if pd.isna(row.get("paper")):
-        return (ours,)
-    difference = f", {row['difference']:+.2f}".replace("-", "−") if pd.notna(row["difference"]) else ""
-    return ours, f"paper {row['paper']:.2f}{difference}"
+def _without_gaps(table: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, str]:
+    """Leaves out a method, scene or setting of which nothing has been run, and says so."""
+    gone: list[str] = []
+    for key in keys if table["seeds"].any() else []:
+        empty = table.groupby(key, dropna=False)["seeds"].transform("sum") == 0
+        gone += dict.fromkeys(names.of_rows(table[empty].assign(_=""), ["_", key]))
+        table = table[~empty]
+    return table, f"Not run, and left out: {'; '.join(gone)}." * bool(gone)
+
+
+def _best(table: pd.DataFrame, among: str) -> set[Any]:
+    scores = table["ours"].round(2).where(~table["metric"].isin(NO_SCORES))
+    scores = scores.where(~table["metric"].isin(COSTS), -scores)
+    groups = scores.groupby([table[name] for name in table if name not in (*NUMBERS, among)], dropna=False)
+    return set(table.index[(scores == groups.transform("max")) & (groups.transform("count") > 1)])
+
+
+def _result(row: dict[Any, Any], signs: dict[int, str]) -> str:
+    if pd.isna(row["ours"]):
+        return "n/a" if row["seeds"] else "not run"
+    if row.get("metric") in COSTS[2:]:  # a count, the same for every seed
+        return f"{row['ours']:,.0f}"
+    return _number(row["ours"]) + f" ± {row['std']:.2f}" * pd.notna(row["std"]) + signs[row["seeds"]]
+
+
+def _column(name: object, values: pd.Series) -> list[str]:
+    """Two decimals throughout, unless all are whole numbers or that would lose a small one, such as a rate."""
+    if values.dtype.kind == "f" and (values.dropna() % 1 != 0).any() and values.abs().max() >= 0.1:
+        return ["" if pd.isna(value) else _number(value) for value in values]
+    return [
+        names.value(name, float(f"{value:.3g}") if isinstance(value, float) and value % 1 else value)
+        for value in values
+    ]
+
+
+def _number(value: float) -> str:
+    return f"{value:z.2f}".replace("-", "−")
+
+
+def _rounded(value: float) -> float:
+    return round(value, 4) if abs(value) >= 0.01 else float(f"{value:.4g}")

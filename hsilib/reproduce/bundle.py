@@ -4,19 +4,15 @@ import shutil
 from pathlib import Path
 
 from hsilib.files import atomic
-
-PACKAGE = Path(__file__).parents[1]
+from hsilib.workspace import BUNDLE
 
 
 def unpack(target: Path) -> int:
     """Copy them into `target`, overwriting nothing. Returns the number of files copied."""
-    source = (
-        PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
-    )  # or an editable install's checkout
     copied = 0
     for folder in ("notebooks", "results/runs", "results/weights", "results/published"):  # the last marks a checkout
-        for path in sorted((source / folder).rglob("*")):
-            relative = path.relative_to(source)
+        for path in sorted((BUNDLE / folder).rglob("*")):
+            relative = path.relative_to(BUNDLE)
             hidden = any(part.startswith((".", "__pycache__")) for part in relative.parts)
             if path.is_file() and not hidden and not (target / relative).exists():
                 with atomic(target / relative) as temporary:

@@ -1,16 +1,18 @@
 """Running notebooks with papermill, several at a time."""
 
+import hashlib
 import logging
 import os
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hsilib.files import write
 from hsilib.processes import Processes
-from hsilib.reproduce.notebooks import Notebook, failure
+from hsilib.reproduce.notebooks import Notebook, changes, failure, quick_values
 from hsilib.workspace import Workspace
 
 CELL_SECONDS = 3600
@@ -19,13 +21,11 @@ CELL_SECONDS = 3600
 def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace, jobs: int) -> list[str]:
     """Execute each notebook with its parameters, and return the failures."""
     queue, flying, failures = list(notebooks), dict[Future[Any], Notebook](), []
-    with closing(Processes(workspace.variables())) as processes:
+    with closing(Processes({"TQDM_DISABLE": "1"})) as processes:
         while queue or flying:
             while queue and len(flying) < jobs:
                 notebook = queue.pop(0)
-                output = workspace.build / "notebooks" / notebook.path.name
-                keep = workspace.mode == "main" and not notebooks[notebook]
-                flying[processes.submit(execute, notebook.path, output, notebooks[notebook], keep)] = notebook
+                flying[processes.submit(execute, notebook.path, notebooks[notebook], workspace)] = notebook
             for future in wait(flying, return_when=FIRST_COMPLETED).done:
                 name = flying.pop(future).name
                 problem, seconds = (
@@ -36,13 +36,17 @@ def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace,
     return failures
 
 
-def execute(source: Path, output: Path, parameters: dict[str, Any], keep: bool) -> tuple[str | None, float]:
-    """Write the executed notebook to `output`. With `keep`, and only after success, it also replaces `source`."""
+def execute(source: Path, parameters: dict[str, Any], workspace: Workspace) -> tuple[str | None, float]:
+    """Write the executed notebook under `build`. In a plain call that succeeds, it also replaces `source`."""
     import nbformat
     import papermill
 
     logging.disable(logging.ERROR)
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+    notebook, output = Notebook(source), workspace.build / "notebooks" / source.name
+    usual = notebook.defaults | (quick_values(notebook.defaults) if workspace.quick else {})
+    changed = changes(parameters, usual)
+    os.environ.update(replace(workspace, driven=True, lesson=notebook.name, changed=changed).variables())
     before, start = source.read_bytes(), time.perf_counter()
     output.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -58,24 +62,41 @@ def execute(source: Path, output: Path, parameters: dict[str, Any], keep: bool) 
             extra_arguments=["--log-level=CRITICAL"],  # a kernel logs its own shutdown as an error
         )
     except papermill.PapermillExecutionError as error:
-        sources = [code for code, _ in Notebook(source).cells]
+        sources = [code for code, _ in notebook.cells]
         number = sources.index(error.source) + 1 if error.source in sources else error.cell_index + 1
         problem = failure(source.stem, number, error.source, f"{error.ename}: {error.evalue}")
         return f"{problem}\n  The traceback is in {output}", 0
-    if keep and source.read_bytes() == before:  # someone may have edited it meanwhile
-        write(source, nbformat.writes(_without_timings(executed)) + "\n")
+    if workspace.tracked and source.read_bytes() == before:  # someone may have edited it meanwhile
+        saved = nbformat.reads(before.decode(), 4)
+        _settle(executed, saved, notebook.defaults)
+        if _lasting(executed) != _lasting(saved):
+            write(source, nbformat.writes(executed) + "\n")
     return None, time.perf_counter() - start
 
 
-def _without_timings(notebook: Any) -> Any:
-    """Drop what differs from one execution or machine to the next."""
+def _settle(executed: Any, saved: Any, defaults: dict[str, Any]) -> None:
+    """Drop what differs from one execution or machine to the next, and note what the outputs belong to."""
     for name in ("papermill", "widgets"):
-        notebook.metadata.pop(name, None)
-    notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
-    for cell in notebook.cells:
+        executed.metadata.pop(name, None)
+    executed.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
+    code = "\0".join(cell.source for cell in executed.cells if cell.cell_type == "code")
+    digest = hashlib.sha256(code.encode()).hexdigest()[:16]
+    executed.metadata.hsilib = saved.metadata.get("hsilib", {}) | {"defaults": defaults, "code": digest}
+    for cell in executed.cells:
         cell.metadata = {
             name: value
             for name, value in cell.metadata.items()
             if name not in ("papermill", "execution") and value != []
         }
-    return notebook
+        outputs = cell.get("outputs", [])
+        outputs[:] = [output for output in outputs if output.get("data") != {"text/plain": ""}]  # wiped progress
+        for index in reversed(range(1, len(outputs))):  # where a stream is cut into pieces is a matter of timing
+            if outputs[index].get("name") and outputs[index]["name"] == outputs[index - 1].get("name"):
+                outputs[index - 1]["text"] += outputs.pop(index)["text"]
+
+
+def _lasting(notebook: Any) -> Any:
+    """What has to differ for a notebook to be saved again. A cell tagged `live` trains or times on this machine."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [bool(cell.outputs) if "live" in cell.metadata.get("tags", []) else cell.outputs for cell in cells]
+    return notebook.metadata.get("hsilib"), [cell.execution_count for cell in cells], outputs

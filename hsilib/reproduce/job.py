@@ -1,9 +1,12 @@
 """One call of `hsilib reproduce`, from its options to its summary."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -12,11 +15,10 @@ from hsilib.datasets import list_scenes, load_scene, scene_info
 from hsilib.datasets.catalog import BUNDLED
 from hsilib.datasets.downloads import MissingFileError
 from hsilib.errors import InputError, unknown
-from hsilib.plots.index import write_gallery
 from hsilib.processes import cores
 from hsilib.reproduce.bundle import unpack
 from hsilib.reproduce.execution import execute_all
-from hsilib.reproduce.notebooks import Notebook, parse_value, quick_values, seed_values, select
+from hsilib.reproduce.notebooks import Notebook, inventory, parse_value, quick_values, seed_values, select
 from hsilib.reproduce.spot_check import spot_check
 from hsilib.runs import Run
 from hsilib.runs.plan import write_plan
@@ -44,14 +46,20 @@ class Options:
     scheduler: str | None = None
 
     @property
-    def mode(self) -> str:
-        return "quick" if self.quick else "fresh" if self.fresh else "custom" if self.parameters else "main"
+    def plain(self) -> bool:
+        """Whether it makes the committed tables and figures, and no variation of them."""
+        return not (self.quick or self.fresh or self.parameters or self.seeds)
+
+    def workspace(self, root: Path) -> Workspace:
+        by_hand = root / "build" / "custom"
+        if self.quick or self.fresh:
+            return Workspace(root, root / "build" / ("quick" if self.quick else "fresh"), quick=self.quick)
+        return Workspace(root, root, (by_hand,)) if self.plain else Workspace(root, by_hand, (root,))
 
     @property
     def brief(self) -> bool:
         """Whether the call sets no time limit, and asks for no runs beyond the default ones."""
-        asks_for_more = self.mode != "main" or self.scenes or self.seeds or self.heavy or self.scheduler
-        return self.time_limit is None and not asks_for_more
+        return self.plain and self.time_limit is None and not (self.scenes or self.heavy or self.scheduler)
 
     @property
     def limit(self) -> float | None:
@@ -60,17 +68,17 @@ class Options:
 
 def reproduce(options: Options) -> bool:
     """Returns whether everything succeeded. Bad options raise `InputError` before anything is trained."""
-    workspace = replace(Workspace.current(), mode=options.mode)
+    workspace = options.workspace(Workspace.home())
     if not workspace.published.is_dir():
         print(f"Copied {unpack(workspace.root)} files, the notebooks and their records, into {workspace.root}.")
     notebooks = _with_parameters(select(workspace, options.only), options)
     scenes = _scenes(options.scenes)
     runs = [run for notebook, values in notebooks.items() for run in notebook.runs(**values)]
     runs = distinct(run.reduced() if options.quick else run for run in runs)
-    own_records = options.mode in ("fresh", "quick") and not options.dry_run
+    afresh = options.fresh and not options.dry_run
     with (
         closing(open_workers(options.jobs, options.device, options.scheduler)) as workers,
-        _exclusive(workspace, "records") if own_records else nullcontext(),
+        _exclusive(workspace, "records") if afresh else nullcontext(),
     ):
         reused, wanted, left_out = _triage(runs, scenes, workspace, workers, options)
         if options.dry_run:
@@ -86,17 +94,18 @@ def reproduce(options: Options) -> bool:
             )
             print(f"Training {len(wanted)} runs, cheapest first: {estimate(wanted, workers.slots)}.{limit}", flush=True)
         store = Store.of(workspace)
-        if own_records and options.limit != 0:
-            _begin_own_records(workspace)
+        if afresh and options.limit != 0:
+            _begin_afresh(wanted, store, workspace)
+        for run in reused if workspace.tracked else []:  # what was trained by hand joins the committed records
+            if run not in store and (record := store.load(run)):
+                store.save(run, record)
         progress = train_runs(wanted, store, workers, options.limit)
         left_out["past the time limit (go on with --time-limit none)"] = progress.left
         checked, agrees = spot_check(reused, store, workers) if options.limit != 0 else ("", True)
         workers.close()
         with _exclusive(workspace, "figures"):
-            failures = progress.failed + execute_all(notebooks, workspace, options.jobs or cores())
-            write_gallery(workspace)
-        # The quick profile is a test, so after a failure it starts again. Hours of --fresh are kept.
-        if own_records and not progress.left and (options.quick or not failures):
+            failures = progress.failed + _make_figures(notebooks, workspace, options.jobs or cores())
+        if afresh and not progress.left and not failures:
             (workspace.build / "unfinished").unlink(missing_ok=True)
     print(f"\nReused {len(reused)} records and trained {len(progress.trained)} runs.")
     _print_left_out(left_out)
@@ -132,7 +141,7 @@ def _triage(
 ) -> tuple[list[Run], list[Run], dict[str, list[Run]]]:
     """The runs that have a record, those to train, and those left out, by reason."""
     reused, wanted, long, heavy, elsewhere = [], [], [], [], []
-    store, usable = Store.of(workspace), options.limit == 0 or not _records_are_spent(workspace)
+    store, usable = Store.of(workspace), options.limit == 0 or not (options.fresh and _finished(workspace))
     for run in runs:
         if usable and recorded(run, store) is not None:
             reused.append(run)
@@ -183,14 +192,31 @@ def _fetch(scenes: list[str], tolerant: bool) -> dict[str, InputError]:
     return problems
 
 
-def _records_are_spent(workspace: Workspace) -> bool:
-    """`--fresh` and the quick profile keep their records only to resume a call that left work undone."""
-    return workspace.mode in ("fresh", "quick") and not (workspace.build / "unfinished").exists()
+def _make_figures(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace, jobs: int) -> list[str]:
+    """Execute the notebooks, have the index written, and return the failures."""
+    reports = workspace.build / "items"
+    shutil.rmtree(reports, ignore_errors=True)
+    failures = execute_all(notebooks, workspace, jobs)
+    if course := inventory(workspace):
+        course.write_index(
+            workspace.figures, {path.stem: json.loads(path.read_bytes()) for path in reports.glob("*.json")}
+        )
+    return failures
 
 
-def _begin_own_records(workspace: Workspace) -> None:
-    if _records_are_spent(workspace):
-        shutil.rmtree(workspace.records, ignore_errors=True)
+def _finished(workspace: Workspace) -> bool:
+    """`--fresh` reads its own records only to resume a call that left work undone."""
+    return not (workspace.build / "unfinished").exists()
+
+
+def _begin_afresh(runs: list[Run], store: Store, workspace: Workspace) -> None:
+    """The records that an earlier, finished call made of these runs move to a folder of their own."""
+    if _finished(workspace):
+        folders = (store.folder.with_name(f"earlier-{number}") for number in count(1))
+        earlier = next(folder for folder in folders if not folder.exists())
+        for path in (store.path(run) for run in runs if run in store):
+            earlier.mkdir(exist_ok=True)
+            path.rename(earlier / path.name)
     (workspace.build / "unfinished").touch()
 
 

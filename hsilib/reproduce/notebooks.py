@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,38 +28,68 @@ class Notebook:
         return self.path.stem
 
     @cached_property
-    def cells(self) -> list[tuple[str, list[str]]]:
-        """The source and the tags of each cell."""
+    def _content(self) -> tuple[list[tuple[str, list[str]]], dict[str, Any]]:
         try:
-            cells = json.loads(self.path.read_bytes())["cells"]
-            return [("".join(cell["source"]), cell["metadata"].get("tags", [])) for cell in cells]
+            content = json.loads(self.path.read_bytes())
+            cells = [("".join(cell["source"]), cell["metadata"].get("tags", [])) for cell in content["cells"]]
+            return cells, content["metadata"].get("hsilib", {})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is not a notebook ({error}). Restore it from version control.") from None
+
+    @property
+    def cells(self) -> list[tuple[str, list[str]]]:
+        """The source and the tags of each cell."""
+        return self._content[0]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Its `experiments`; and from its last plain execution, the `defaults` and a digest of the `code`."""
+        return self._content[1]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
         """The literals of the cell tagged `parameters`."""
-        return self._execute("parameters", {})
+        try:
+            return literals("\n".join(source for source, tags in self.cells if "parameters" in tags))
+        except (ValueError, SyntaxError, AttributeError):
+            raise InputError(f"{self.name}: its parameters cell may hold only lines such as: epochs = 100") from None
 
     def runs(self, **parameters: Any) -> list["Run"]:
-        """Execute the cells tagged `plan`, which need no kernel and train nothing, and read their variable `runs`."""
-        runs = self._execute("plan", self.defaults | parameters).get("runs", [])
-        return [run for group in (runs.values() if isinstance(runs, dict) else [runs]) for run in group]
+        """The runs of its experiments. Each function gets those parameters that its signature names."""
+        values, runs = self.defaults | parameters, []
+        if any("plan" in tags for _, tags in self.cells):  # goes with old_lessons.py
+            return import_module("hsilib.reproduce.old_lessons").planned(self, values)
+        importable(self.path.parent)
+        for name in self.metadata.get("experiments", []):
+            module, _, function = name.rpartition(".")
+            try:
+                experiment = getattr(import_module(f"experiments.{module}"), function)
+                runs += experiment(**{key: values[key] for key in signature(experiment).parameters if key in values})
+            except InputError as error:
+                raise InputError(f"{self.name}: {error}") from None
+            except Exception as error:
+                raise InputError(f"{self.name}: its experiment {name} failed with {error!r}") from None
+        return runs
 
-    def _execute(self, tag: str, names: dict[str, Any]) -> dict[str, Any]:
-        sys.path.insert(0, str(self.path.parent))
-        try:
-            for number, (source, tags) in enumerate(self.cells, start=1):
-                if tag in tags:
-                    try:
-                        exec(compile(source, self.name, "exec"), names)
-                    except InputError as error:
-                        raise InputError(f"{self.name}: {error}") from None
-                    except Exception as error:
-                        raise InputError(failure(self.name, number, source, repr(error))) from None
-        finally:
-            sys.path.remove(str(self.path.parent))
-        return {name: value for name, value in names.items() if not name.startswith("__")}
+
+def literals(source: str) -> dict[str, Any]:
+    """The values that lines such as `epochs = 100` give. Nothing is executed."""
+    lines: list[Any] = ast.parse(source).body
+    return {target.id: ast.literal_eval(line.value) for line in lines for target in line.targets}
+
+
+def importable(notebooks: Path) -> None:
+    """Let `experiments` and `diagrams` be imported from any folder."""
+    if str(notebooks) not in sys.path:
+        sys.path.insert(0, str(notebooks))
+
+
+def inventory(workspace: Workspace) -> Any:
+    """The course's module that names its tables and figures and writes their index, if it has one."""
+    importable(workspace.notebooks)
+    return (
+        import_module("experiments.inventory") if (workspace.notebooks / "experiments/inventory.py").exists() else None
+    )
 
 
 def failure(notebook: str, number: int, source: str, error: str) -> str:
@@ -74,14 +106,6 @@ def select(workspace: Workspace, only: Iterable[str] = ()) -> list[Notebook]:
     return [notebook for notebook in notebooks if not wanted or wanted & names[notebook]]
 
 
-def runs_of(number: str, **parameters: Any) -> list["Run"]:
-    """The runs that another notebook lists, with those of `parameters` that it has."""
-    workspace = Workspace.current()
-    (notebook,) = select(workspace, [number])
-    values = quick_values(notebook.defaults) if workspace.quick else {}
-    return notebook.runs(**values | {name: value for name, value in parameters.items() if name in notebook.defaults})
-
-
 def quick_values(defaults: dict[str, Any]) -> dict[str, Any]:
     """One seed, and the two ends of every list of numbers."""
     values: dict[str, Any] = seed_values(defaults, 1)
@@ -89,6 +113,11 @@ def quick_values(defaults: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, list) and len(value) > 2 and not isinstance(value[0], str):
             values[name] = [value[0], value[-1]]
     return values
+
+
+def changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are not at their defaults, of those that bear on a result."""
+    return {name: value for name, value in values.items() if value != defaults.get(name) and name != "long_training"}
 
 
 def seed_values(defaults: dict[str, Any], seeds: int) -> dict[str, int]:
@@ -110,7 +139,9 @@ def parse_value(name: str, text: str, default: Any) -> Any:
     except (ValueError, SyntaxError):
         value = None
     if type(value) is not type(default) and (type(value), type(default)) != (int, float):
-        kind = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
+        kind = {bool: "true or false", int: "a whole number", float: "a number"}.get(type(default))
+        if kind is None:
+            raise InputError(f"The parameter {name} cannot be set from the command line. Edit the notebook.")
         raise InputError(f"The parameter {name} cannot be {text!r}. Give {kind}.")
     if name.endswith("seeds") and value < 1:
         raise InputError(f"The parameter {name} is the number of seeds. Give 1 or more.")

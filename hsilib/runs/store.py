@@ -1,6 +1,6 @@
 """A folder of records, one file each. Two stores merge by copying the files of one into the other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
@@ -8,22 +8,24 @@ from filelock import BaseFileLock, FileLock
 from hsilib.files import write
 from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run, key_of
-from hsilib.workspace import Workspace
+from hsilib.workspace import RECORDS, Workspace
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
-    fallback: Path | None = None  # read from, never written to
+    others: tuple[Path, ...] = ()  # read from, never written to
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Store":
-        committed = replace(workspace, mode="main").records
-        return cls(workspace.records, committed if workspace.mode == "custom" else None)
+        return cls(workspace.records, tuple(folder / RECORDS for folder in workspace.reads))
 
     def __contains__(self, run: Run) -> bool:
         """Whether the folder has a file for `run`, sound or damaged."""
-        return _path(self.folder, run).exists()
+        return self.path(run).exists()
+
+    def path(self, run: Run) -> Path:
+        return _path(self.folder, run)
 
     def lock(self, run: Run) -> BaseFileLock:
         """Held by the job that is training `run`. The system releases it if that job is killed."""
@@ -33,7 +35,7 @@ class Store:
         """The run's record, if there is one. Raises `DamagedRecordError` if its file cannot be trusted."""
         if run.method.revision is None:
             return None
-        for folder in filter(None, (self.folder, self.fallback)):
+        for folder in (self.folder, *self.others):
             path = _path(folder, run)
             if path.exists():
                 record = Record.from_bytes(path.read_bytes(), str(path))
