@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from hsilib import InputError, Scene
+from hsilib import InputError, Run, Scene
 from hsilib.datasets import Blocks, Compact, Masks, PerClass, RandomShare, Shuffle, Split, Validation, scene_info
 
 
@@ -96,3 +96,26 @@ def test_shuffling_moves_spectra_with_their_labels(small, percent):
     assert pairs(cube, labels) == pairs(small.cube, small.labels)
     assert labels.size * percent // 100 - 5 <= (cube != small.cube).any(axis=2).sum() <= labels.size * percent // 100
     assert (shuffle.undo(cube) == small.cube).all()
+
+
+def test_a_larger_count_never_takes_fewer_pixels():
+    sizes = list(range(2, 300))
+    counts = np.array([PerClass(count).counts(sizes) for count in range(1, 320)])
+    assert (np.diff(counts, axis=0) >= 0).all() and (counts < sizes).all()
+    assert PerClass(50).counts([20, 46, 54, 93]) == [15, 15, 50, 50] and PerClass(10).counts([20, 54]) == [10, 10]
+    assert PerClass(25).counts([28, 93]) == [15, 25] and PerClass(200).counts([93, 2455]) == [74, 200]
+
+
+def test_splits_that_are_no_dataclasses_are_told_apart():
+    class First(RandomShare):
+        def __init__(self, rows):
+            super().__init__(5)
+            self.rows = rows
+
+    class Second(Split):
+        def __init__(self, rows):
+            self.rows = rows
+
+    splits = [First(3), First(4), Second(3), Second(4), Second(np.arange(2000)), Second(np.arange(2000) % 1500)]
+    assert len({Run("indian_pines", split, "svm").key for split in splits}) == 6
+    assert str(splits[2]) == "Second(rows=3)" and splits[2] != splits[3]

@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
@@ -59,15 +59,16 @@ def test_outputs_gradients_and_running_statistics(name, settings):
     spare=st.integers(0, 20),
     stride=st.tuples(st.integers(1, 4), st.integers(1, 2)),
     padding=st.tuples(st.integers(0, 3), st.integers(0, 1)),
-    side=st.integers(2, 5),
+    side=st.integers(1, 5),
 )
+@example(channels=(1, 8), taps=3, spare=13, stride=(2, 2), padding=(1, 1), side=1)
 def test_any_3d_convolution(channels, taps, spare, stride, padding, side):
     torch.manual_seed(0)
     kernel = 3 if side + 2 * padding[1] >= 3 else 1
     plain = nn.Conv3d(*channels, (taps, kernel, kernel), (*stride, stride[1]), (*padding, padding[1]))
     exact, fast = tune(deepcopy(plain)), tune(deepcopy(plain))
     assert type(exact) is not nn.Conv3d
-    x = torch.randn(2, channels[0], taps + spare, side, side + 1)
+    x = torch.randn(4, channels[0], taps + spare, side, side + (side > 1))
     expected = outputs_and_gradients(plain, x)
     torch.testing.assert_close(outputs_and_gradients(exact, x), expected, rtol=1e-3, atol=1e-4)
     for ours, theirs in zip(outputs_and_gradients(fast, x, bfloat16=True), expected, strict=True):

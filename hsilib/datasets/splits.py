@@ -5,7 +5,7 @@ A split is a small frozen description. `draw(scene, seed)` turns it into masks. 
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -27,11 +27,14 @@ class Partition:
         return {"train": np.flatnonzero(self.train).tolist(), "test": np.flatnonzero(self.test).tolist()}
 
 
+SMALL_CLASS = 50  # pixels
+
 _KINDS: dict[str, type["Split"]] = {}
 
 
-@dataclass(frozen=True)
 class Split:
+    """A subclass need not be a dataclass: its attributes describe it."""
+
     def __init_subclass__(cls) -> None:
         _KINDS[cls.__name__] = cls
 
@@ -49,12 +52,17 @@ class Split:
         return self
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": type(self).__name__, **asdict(self)}
+        names = [*getattr(self, "__dataclass_fields__", ()), *vars(self)]
+        return {"kind": type(self).__name__} | {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
     @staticmethod
     def from_description(description: dict[str, Any]) -> "Split":
         settings = dict(description)
         kind = settings.pop("kind")
+        settings.pop("revision", None)
         if kind not in _KINDS:
             raise unknown("split", kind, _KINDS)
         return _KINDS[kind](**settings)
@@ -116,7 +124,11 @@ class RandomShare(Split):
 
 @dataclass(frozen=True)
 class PerClass(Split):
-    """`count` pixels of each class. A class that has no more than that gives `small`, and keeps one to test."""
+    """`count` pixels of each class, up to what the class can spare, so a larger count never takes fewer.
+
+    A class of up to 50 pixels spares `small`, as in the papers. A larger one spares four fifths, and at least 50.
+    Every class keeps one pixel to test.
+    """
 
     count: int
     small: int = 15
@@ -129,7 +141,13 @@ class PerClass(Split):
         return f"{self.count} per class"
 
     def counts(self, sizes: list[int]) -> list[int]:
-        return [self.count if size > self.count else max(1, min(self.small, size - 1)) for size in sizes]
+        spare = [self.small if size <= SMALL_CLASS else max(SMALL_CLASS, self.small, 4 * size // 5) for size in sizes]
+        return [max(1, min(self.count, most, size - 1)) for most, size in zip(spare, sizes, strict=True)]
+
+    def describe(self) -> dict[str, Any]:
+        """Records of revision 1 stay valid for the counts at which it took the same pixels."""
+        same = self.count <= self.small or self.count == SMALL_CLASS
+        return super().describe() | ({} if same else {"revision": 2})
 
     def reduced(self) -> Split:
         return PerClass(min(self.count, 5), min(self.small, 5))

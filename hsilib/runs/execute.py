@@ -28,6 +28,7 @@ _benchmark = lru_cache(maxsize=2)(load_scene)
 def execute(run: Run, hardware: Hardware | None = None, scene: Scene | None = None) -> tuple[Record, Fitted]:
     """Train and score `run`. `scene` spares a worker from loading the benchmark scene itself."""
     hardware = hardware or Hardware.detect()
+    hardware = hardware if run.tuned else Hardware(hardware.device, tuned=False)
     if isinstance(run.scene, Fields | ImageFolder):
         return _on_crops(run, run.scene, hardware, scene)
     scene = run.scene if isinstance(run.scene, Scene) else scene or _benchmark(run.scene)

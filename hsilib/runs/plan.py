@@ -15,7 +15,7 @@ def write_plan(runs: Iterable[Run], path: Path) -> None:
     entries = []
     for run in runs:
         folder = {"folder": str(run.scene.root)} if isinstance(run.scene, ImageFolder) else {}
-        entries.append(json.dumps({"key": run.key, "label": run.label, **run.describe(), **folder}))
+        entries.append(json.dumps({"key": run.key, "label": run.label, "tuned": run.tuned, **run.describe(), **folder}))
     write(path, "[\n" + ",\n".join(entries) + "\n]\n")
 
 
@@ -36,9 +36,8 @@ def _run(entry: dict[str, Any]) -> Run:
         _, name, classes, *plots = entry["scene"].split(":")
         scene = Fields(name, tuple(map(int, classes.split(","))), *map(int, plots))
     split = Split.from_description(entry["split"])
-    run = Run(
-        scene, split, entry["method"], entry["seed"], label=entry["label"], quick=entry["quick"], **entry["settings"]
-    )
+    flags = {name: entry[name] for name in ("label", "quick", "tuned") if name in entry}
+    run = Run(scene, split, entry["method"], entry["seed"], **flags, **entry["settings"])
     if run.method.revision != entry["revision"]:
         raise InputError(
             f"The plan wants revision {entry['revision']} of {run.method.name}, and this hsilib has "

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Split, scene_info
 from hsilib.datasets.preprocessing import check_components
 from hsilib.datasets.scene import SceneInfo
@@ -35,6 +37,7 @@ class Run:
     label: str
     essential: bool  # trained on a processor even if it is heavy
     quick: bool  # on a small window of the scene
+    tuned: bool  # False trains it with plain layers in float32. Like the device, this is no part of its identity.
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class Run:
         label: str | None = None,
         essential: bool = False,
         quick: bool = False,
+        tuned: bool = True,
         **settings: Any,
     ) -> None:
         resolved = get_method(method, **settings) if isinstance(method, str) else method.configured(**settings)
@@ -54,7 +58,7 @@ class Run:
             raise InputError(f"{split!r} is not a split. Use one from hsilib.datasets, such as RandomShare(5).")
         label = (label or resolved.title) + " (stand-in)" * (resolved.stand_in and "stand-in" not in (label or ""))
         vars(self).update(scene=scene, split=split, method=resolved, seed=int(seed))
-        vars(self).update(label=label, essential=essential, quick=quick)
+        vars(self).update(label=label, essential=essential, quick=quick, tuned=tuned)
         check_components(resolved.inputs.components, self.info.shape[2])
         if isinstance(scene, Fields | ImageFolder) != isinstance(split, CropSplit):
             raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
@@ -84,10 +88,10 @@ class Run:
         """The run as plain data, with every setting resolved."""
         return {
             "scene": self.scene if isinstance(self.scene, str) else self.scene.key,
-            "split": self.split.describe(),
+            "split": _plain(self.split.describe()),
             "method": self.method.name,
             "revision": self.method.revision,
-            "settings": self.method.settings,
+            "settings": _plain(self.method.settings),
             "seed": self.seed,
             "quick": self.quick,
         }
@@ -107,7 +111,7 @@ class Run:
 
     def on(self, scene: Data) -> "Run":
         """The same run on other data."""
-        flags = {"essential": self.essential, "quick": self.quick}
+        flags = {"essential": self.essential, "quick": self.quick, "tuned": self.tuned}
         return Run(scene, self.split, self.method, self.seed, label=self.label, **flags)
 
     def reduced(self) -> "Run":
@@ -117,7 +121,8 @@ class Run:
             settings["epochs"] = min(QUICK_EPOCHS, self.method.training.epochs)
         if "components" in settings:
             settings["components"] = min(settings["components"], self.method.inputs.components or self.info.shape[2])
-        return Run(self.scene, self.split.reduced(), self.method, self.seed, label=self.label, quick=True, **settings)
+        settings |= {"label": self.label, "quick": True, "tuned": self.tuned}
+        return Run(self.scene, self.split.reduced(), self.method, self.seed, **settings)
 
     def __str__(self) -> str:
         changes = ", ".join(f"{name}={value}" for name, value in self.method.changes.items())
@@ -128,6 +133,19 @@ class Run:
 def key_of(description: dict[str, Any]) -> str:
     text = json.dumps(_canonical(description), sort_keys=True)
     return f"{description['method']}-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+
+def _plain(value: Any) -> Any:
+    """`value` as JSON can hold it."""
+    if isinstance(value, Split):
+        return _plain(value.describe())
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
 def _canonical(value: Any) -> Any:

@@ -26,7 +26,16 @@ def batch_sizes(samples: int, training: Training) -> list[int]:
 class Batches:
     """Samples in a new order every epoch, from a random stream of their own. `batches(next(batches))` is a batch."""
 
-    def __init__(self, source: Source, samples: Tensor, targets: Tensor, training: Training, seed: int) -> None:
+    def __init__(
+        self,
+        source: Source,
+        samples: Tensor,
+        targets: Tensor,
+        training: Training,
+        seed: int,
+        laid_out: Source = lambda batch: batch,
+    ) -> None:
+        self.laid_out = laid_out
         self.source, self.samples, self.targets, self.flips = source, samples, targets, training.flips
         self.sizes = batch_sizes(len(samples), training)
         self.generator = torch.Generator().manual_seed(seed)
@@ -48,12 +57,12 @@ class Batches:
     def __call__(self, draw: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs and the targets of a draw."""
         inputs = self.source(self.samples[draw[0]])
-        return turn_each(inputs, draw[1]) if self.flips else inputs, self.targets[draw[0]]
+        return self.laid_out(turn_each(inputs, draw[1]) if self.flips else inputs), self.targets[draw[0]]
 
     def in_order(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Every sample once, as it lies in the scene."""
         for samples, targets in zip(self.samples.split(64), self.targets.split(64), strict=True):
-            yield self.source(samples), targets
+            yield self.laid_out(self.source(samples)), targets
 
 
 def turn(image: np.ndarray, symmetry: int) -> np.ndarray:

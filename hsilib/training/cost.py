@@ -1,10 +1,13 @@
 """How much arithmetic a network needs, counted from one forward pass, and how long that takes on one core."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from hsilib.errors import InputError
@@ -20,6 +23,7 @@ SECONDS_PER_LAYER_AND_STEP = 2.5e-4
 class Cost:
     multiply_adds: float
     seconds: float
+    memory: float = 0  # bytes, for the model alone
 
     @property
     def heavy(self) -> bool:
@@ -31,19 +35,57 @@ class Size:
     parameters: int
     multiply_adds: int  # of one sample's forward pass: convolutions and matrix products
     layers: int
+    activations: int  # the values that its layers put out for one sample
 
-    def cost(self, passes: float, samples: int, steps: int, predicted: int) -> Cost:
-        """Of so many passes over each of the samples that all the steps see, and then of predicting."""
-        work = self.multiply_adds * passes * samples
-        overhead = SECONDS_PER_LAYER_AND_STEP * self.layers * passes / 3 * steps
-        return Cost(work, 1 + overhead + (work + predicted * self.multiply_adds) / MULTIPLY_ADDS_PER_SECOND)
+    def cost(self, passes: float, batches: list[int], epochs: int, predicted: int) -> Cost:
+        """Of so many passes over each of an epoch's batches, and then of predicting."""
+        work = self.multiply_adds * passes * sum(batches) * epochs
+        overhead = SECONDS_PER_LAYER_AND_STEP * self.layers * passes / 3 * len(batches) * epochs
+        seconds = 1 + overhead + (work + predicted * self.multiply_adds) / MULTIPLY_ADDS_PER_SECOND
+        # In float32: a weight has a gradient, Adam's two moments and a copy to predict with.
+        return Cost(work, seconds, 4 * (5 * self.parameters + min(passes, 6) / 2 * self.activations * max(batches)))
 
 
 def measure(network: nn.Module, sample: Tensor) -> Size:
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        network.eval().requires_grad_(False)(sample)
-    layers = sum(not list(layer.children()) for layer in network.modules())
-    return Size(sum(p.numel() for p in network.parameters()), counter.get_total_flops() // 2, layers)
+    for weight in network.parameters():
+        weight.requires_grad = False
+    with torch.no_grad(), _Unfused(), FlopCounterMode(display=False, custom_mapping=UNCOUNTED) as counter:
+        values, _ = activations(network.eval(), sample)
+    weights = sum(weight.numel() for weight in network.parameters())
+    return Size(weights, counter.get_total_flops() // 2, len(_layers(network)), values)
+
+
+def activations(network: nn.Module, sample: Tensor) -> tuple[int, Tensor]:
+    """How many values the network's layers put out for this sample, and its scores."""
+    sizes: list[int] = []
+    with ExitStack() as hooks:
+        for layer in _layers(network):
+            hook = layer.register_forward_hook(lambda _, __, y: sizes.append(y.numel() if isinstance(y, Tensor) else 0))
+            hooks.enter_context(hook)
+        scores = network(sample)
+    return sum(sizes), scores
+
+
+def _layers(network: nn.Module) -> list[nn.Module]:
+    return [layer for layer in network.modules() if not list(layer.children())]
+
+
+class _Unfused(TorchFunctionMode):
+    """Under any such mode, torch's transformer layers do not take the fused route, which hides their products."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return func(*args, **kwargs or {})
+
+
+# A processor's kernels that torch does not count. From their arguments' shapes to operations, two per multiply-add.
+UNCOUNTED = {
+    torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda q, k, v, *_, **__: (
+        2 * prod(q[:-1]) * k[-2] * (q[-1] + v[-1])
+    ),
+    torch.ops.aten.mkldnn_rnn_layer: lambda x, of_input, of_state, *_, **__: (
+        2 * prod(x[:-1]) * (prod(of_input) + prod(of_state))
+    ),
+}
 
 
 def network_size(method: Any, bands: int, classes: int) -> Size:

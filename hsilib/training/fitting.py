@@ -5,7 +5,7 @@ import numpy as np
 from hsilib.datasets.crops import Crops
 from hsilib.datasets.preprocessing import Projection, blocks, fit_projection
 from hsilib.errors import InputError
-from hsilib.training.hardware import Hardware
+from hsilib.training.hardware import Hardware, within_memory
 from hsilib.training.method import Fitted, Method, Task
 from hsilib.training.progress import silenced
 
@@ -15,6 +15,7 @@ def check_seed(seed: object) -> None:
         raise InputError(f"The seed is {seed!r}. Use a whole number from 0 to {2**31 - 1}.")
 
 
+@within_memory()
 def fit(
     method: Method,
     cube: np.ndarray,
@@ -43,6 +44,7 @@ def fit(
         return method.fit(Fitted(method, classes, projection, hardware), task)
 
 
+@within_memory()
 def fit_crops(method: Method, crops: Crops, seed: int, hardware: Hardware) -> Fitted:
     """Learn from all of `crops`. Preprocessing sees nothing else."""
     inputs = method.inputs

@@ -17,6 +17,8 @@ from hsilib.training.method import Fitted, Task, View
 from hsilib.training.networks import Network
 from hsilib.training.seeding import seeded
 
+BYTES_PER_PIXEL = 20_000  # of the activations and their gradients
+
 
 class GraphNetwork(Network):
     """The registered `nn.Module` is built as `Class(bands, classes[, config])`.
@@ -30,7 +32,8 @@ class GraphNetwork(Network):
         return None
 
     def suited(self, blank: Fitted) -> Fitted:
-        return replace(blank, hardware=replace(blank.hardware, bfloat16=False))
+        """Float32, and faster layers only where hsilib's tests have compared them."""
+        return replace(blank, hardware=Hardware(blank.hardware.device, tuned=blank.hardware.tuned and self.built_in))
 
     def network(self, bands: int, classes: int, hardware: Hardware) -> Any:
         network = self.build(bands, classes).to(hardware.device)
@@ -80,4 +83,6 @@ class GraphNetwork(Network):
             weights = sum(p.numel() for p in self.build(self.inputs.components or shape[2], classes).parameters())
         pixel_steps = shape[0] * shape[1] * self.recipe.epochs
         work = 3.0 * weights * pixel_steps
-        return Cost(work, 2 * work / MULTIPLY_ADDS_PER_SECOND + pixel_steps * 5e-6)
+        return Cost(
+            work, 2 * work / MULTIPLY_ADDS_PER_SECOND + pixel_steps * 5e-6, BYTES_PER_PIXEL * shape[0] * shape[1]
+        )

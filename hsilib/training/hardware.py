@@ -14,6 +14,8 @@ import torch
 from hsilib.errors import InputError
 from hsilib.training.seeding import repeatable
 
+LESS_MEMORY = "Use fewer jobs at once, a smaller batch or patch, or fewer components."
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -44,6 +46,10 @@ class Hardware:
         """Whether training steps may be replayed as CUDA graphs."""
         return self.tuned and self.device != "cpu"
 
+    def laid_out(self, batch: torch.Tensor) -> torch.Tensor:
+        """A batch is cut channels-last. A plain network gets PyTorch's usual order, on which `view` works."""
+        return batch if self.tuned else batch.clone(memory_format=torch.contiguous_format)
+
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self.bfloat16)
 
@@ -72,6 +78,18 @@ class Hardware:
             "tuned": self.tuned,
             "threads": torch.get_num_threads(),
         }
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turns running out of memory into a message."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        on_gpu = isinstance(error, torch.OutOfMemoryError)
+        if not (on_gpu or isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error)):
+            raise
+        raise InputError(f"The {'GPU' if on_gpu else 'machine'} ran out of memory. {LESS_MEMORY}") from None
 
 
 def processor_name() -> str:

@@ -17,7 +17,7 @@ from hsilib.datasets.preprocessing import Projection
 from hsilib.datasets.tiles import TILE, Tile, tiles
 from hsilib.errors import InputError, unknown
 from hsilib.training.cost import Cost, Size
-from hsilib.training.hardware import Hardware
+from hsilib.training.hardware import Hardware, within_memory
 from hsilib.training.loop import History
 from hsilib.training.progress import counted
 from hsilib.training.settings import Inputs, NoConfig, Training, override
@@ -202,7 +202,9 @@ class Fitted:
         `known` holds the training labels if this is the scene that was fitted. Pixels without data are never wanted.
         """
         for part, view in self.views(cube, known, wanted, tile, "Predicting" if progress else None):
-            yield part, view.wanted, self.method.predict(self, view)
+            with within_memory():
+                probabilities = self.method.predict(self, view)
+            yield part, view.wanted, probabilities
 
     def views(
         self, cube: np.ndarray, known: np.ndarray | None, wanted: np.ndarray | None, side: int, doing: str | None

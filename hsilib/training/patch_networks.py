@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from hsilib.datasets.crops import Crops
 from hsilib.datasets.patches import Patches, pad
 from hsilib.training.batches import Batches, Source, batch_sizes, hold_back
-from hsilib.training.cost import Cost, Size, measure
-from hsilib.training.fast.prediction import for_prediction, shared_features
+from hsilib.training.cost import Cost, Size, activations, measure
+from hsilib.training.fast.check import suitable
+from hsilib.training.fast.prediction import Stages, for_prediction
 from hsilib.training.fast.tuning import tune
 from hsilib.training.hardware import Hardware
 from hsilib.training.loop import History, Objective, Outcome, cross_entropy, train
@@ -24,6 +27,7 @@ from hsilib.training.settings import Inputs
 F = TypeVar("F", bound=Callable[..., Any])
 
 KEEP_BYTES = 2**31  # a larger set of training crops is cut from the images again for every batch
+WIDE = 2**22  # activations of one sample, from which fewer samples are predicted at once
 
 _SIZES: dict[Any, Size] = {}
 
@@ -47,10 +51,15 @@ class PatchNetwork(Network):
             super().check()
 
     def suited(self, blank: Fitted) -> Fitted:
-        return blank
+        bands, side = blank.projection.size, self.inputs.patch
+        build = partial(self.network, bands, len(blank.classes))
+        return replace(blank, hardware=suitable(blank.hardware, build, (bands, side, side), tested=self.static))
 
     def network(self, bands: int, classes: int, hardware: Hardware) -> Any:
         network = self.build(bands, self.inputs.patch, classes).to(hardware.device)
+        if any(map(is_lazy, network.parameters())):  # such layers take their sizes from a first batch
+            with torch.no_grad():
+                network.eval()(torch.zeros(2, bands, self.inputs.patch, self.inputs.patch, device=hardware.device))
         return tune(network, hardware.device) if hardware.tuned else network
 
     def fit(self, blank: Fitted, task: Task) -> Fitted:
@@ -81,7 +90,9 @@ class PatchNetwork(Network):
     def batches(self, source: Source, samples: np.ndarray, known: np.ndarray, seed: int, hardware: Hardware) -> Batches:
         """Of the numbered `samples`, whose labels 1..K stand at those numbers in `known`."""
         numbers, targets = torch.from_numpy(samples), torch.from_numpy(known.flat[samples].astype(np.int64) - 1)
-        return Batches(source, numbers.to(hardware.device), targets.to(hardware.device), self.recipe, seed)
+        return Batches(
+            source, numbers.to(hardware.device), targets.to(hardware.device), self.recipe, seed, hardware.laid_out
+        )
 
     def outcome(self, network: nn.Module, batches: Batches) -> Callable[[Tensor], Outcome]:
         """From a draw of `batches` to the network's loss on it."""
@@ -97,12 +108,25 @@ class PatchNetwork(Network):
 
     def apply(self, network: nn.Module, view: View, hardware: Hardware) -> np.ndarray:
         with hardware.in_use():
-            forward: Any = for_prediction(network) if hardware.tuned else network
             patches, pixels = cut(view.image, self.inputs, hardware), np.flatnonzero(view.wanted)
-            if hardware.tuned and self.stages and len(pixels) * patches.side**2 > 4 * view.wanted.size:
-                first, forward = (getattr(forward, name) for name in self.stages)
-                patches = shared_features(first, patches, hardware)
-            return probabilities(forward, patches, pixels, hardware)
+            dense = len(pixels) * patches.side**2 > 4 * view.wanted.size
+            return self.probabilities(network, patches, pixels, hardware, self.stages if dense else None)
+
+    def probabilities(
+        self, network: nn.Module, source: Source, samples: np.ndarray, hardware: Hardware, stages: Stages = None
+    ) -> np.ndarray:
+        """(samples, K). On a processor, small batches stay in the cache. A very wide network gets smaller ones."""
+        numbers, forward = torch.from_numpy(samples).to(hardware.device), cast(Source, network)
+        with torch.inference_mode(), hardware.autocast():
+            values, first = activations(network, hardware.laid_out(source(numbers[:1])))
+        at_once = max(1, (64 if hardware.device == "cpu" else 512) >> (values // WIDE).bit_length())
+        if hardware.tuned:
+            forward, source = for_prediction(network, source, numbers, hardware, stages, tested=self.static)
+        with torch.inference_mode(), hardware.autocast():
+            scores = first.new_empty(len(numbers), first.shape[1], dtype=torch.float32)
+            for batch, place in zip(numbers.split(at_once), scores.split(at_once), strict=True):
+                place.copy_(forward(hardware.laid_out(source(batch))))
+        return scores.softmax(dim=1).cpu().numpy()
 
     def fit_crops(self, blank: Fitted, crops: Crops, seed: int) -> Fitted:
         blank = self.suited(blank)
@@ -119,8 +143,9 @@ class PatchNetwork(Network):
 
     def predict_crops(self, fitted: Fitted, crops: Crops) -> np.ndarray:
         with fitted.hardware.in_use():
-            network = for_prediction(fitted.model) if fitted.hardware.tuned else fitted.model
-            result = probabilities(network, _crop_source(fitted, crops), np.arange(len(crops)), fitted.hardware)
+            result = self.probabilities(
+                fitted.model, _crop_source(fitted, crops), np.arange(len(crops)), fitted.hardware
+            )
         return fitted.classes[result.argmax(axis=1)]
 
     def size(self, bands: int, classes: int) -> Size:
@@ -128,15 +153,17 @@ class PatchNetwork(Network):
         key = (self.factory, repr(self.config), bands, patch, classes)
         if key not in _SIZES:
             with seeded(0):
-                _SIZES[key] = measure(self.build(bands, patch, classes), torch.zeros(1, bands, patch, patch))
+                _SIZES[key] = measure(
+                    self.network(bands, classes, Hardware(tuned=False)), torch.zeros(1, bands, patch, patch)
+                )
         return _SIZES[key]
 
     def cost(
         self, shape: tuple[int, int, int], classes: int, samples: int, predicted: int, passes: float = 3.0
     ) -> Cost:
         """`passes` are those of one step. A backward pass costs two forward ones."""
-        batches, epochs = batch_sizes(samples, self.recipe), self.recipe.epochs
-        return self.size(shape[2], classes).cost(passes, sum(batches) * epochs, len(batches) * epochs, predicted)
+        batches = batch_sizes(samples, self.recipe)
+        return self.size(shape[2], classes).cost(passes, batches, self.recipe.epochs, predicted)
 
 
 def cut(image: np.ndarray, inputs: Inputs, hardware: Hardware) -> Patches:
@@ -166,15 +193,6 @@ def finish(network: nn.Module, batches: Batches, hardware: Hardware) -> None:
     for name in dict.fromkeys(name for name, value in members if getattr(value, "after_training", None) is True):
         with torch.no_grad(), hardware.autocast():
             getattr(network, name)(batches.in_order())
-
-
-@torch.inference_mode()
-def probabilities(forward: Callable[[Tensor], Tensor], source: Source, samples: np.ndarray, hardware: Hardware) -> Any:
-    """(samples, K). On a processor, small batches stay in the cache."""
-    batches = torch.from_numpy(samples).to(hardware.device).split(64 if hardware.device == "cpu" else 512)
-    with hardware.autocast():
-        scores = torch.cat([forward(source(batch)).float() for batch in batches])
-    return scores.softmax(dim=1).cpu().numpy()
 
 
 def _crop_source(fitted: Fitted, crops: Crops) -> Source:

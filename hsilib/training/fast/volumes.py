@@ -74,8 +74,11 @@ class BandedConv3d(nn.Conv3d):
         x = x.squeeze(4)
         x = x @ _windows(x.shape[3], count, width, tile * stride, int(self.padding[0]), x.device).to(x)
         weight = self._banded(tile, width).flatten(0, 1).squeeze(4).repeat(count, 1, 1, 1).permute(0, 3, 1, 2)
+        rows, columns = (int(size) for size in self.padding[1:])
+        if self.stride[1:] != (1, 1) and (rows or columns):  # as in `_packed`
+            x, rows, columns = F.pad(x, (0, 0, columns, columns, rows, rows)), 0, 0
         y = F.conv2d(
-            x.permute(0, 3, 1, 2), weight, self._bias(count * tile), self.stride[1:], self.padding[1:], 1, count
+            x.permute(0, 3, 1, 2), weight, self._bias(count * tile), self.stride[1:], (rows, columns), 1, count
         )
         return y.permute(0, 2, 3, 1)
 
