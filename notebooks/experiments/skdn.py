@@ -68,7 +68,11 @@ def backbones(
             plain = "plain_shuffled" if ratio else "plain_original"
             for name in ("dprn", "ssftt", "mrvit"):
                 settings = _settings(original, name, code_settings, SMALL_MRVIT if name == "mrvit" else {})
-                for reading in (plain, "released", *["leak_free"] * (name == "ssftt")):
+                for reading in (
+                    plain,
+                    "released",
+                    *["leak_free"] * (name == "ssftt" or (scene, name) == (PINES, "dprn")),
+                ):
                     runs += _repeat(scene, percent, name, reading, ratio, many if name == "ssftt" else few, **settings)
             for name in budget.CONTROLS:
                 runs += _repeat(scene, percent, name, plain, ratio, range(classical_seeds))
@@ -94,14 +98,34 @@ def single_pixels(
         many, few = seeds_on(scene, seeds, other_scene_seeds), seeds_on(scene, sweep_seeds, other_sweep_seeds)
         cases = [("dprn", "plain_shuffled", 0.0, few), ("mrvit", "plain_shuffled", 0, many)]
         for ratio in single_pixel_ratios:
-            cases += [("cegcn", "plain_shuffled", ratio, few), ("ssftt", "plain_shuffled", ratio, few)]
+            cases += [
+                ("cegcn", "plain_shuffled" if ratio else "plain_original", ratio, few),
+                ("ssftt", "plain_shuffled", ratio, few),
+            ]
             cases += [("mrvit", "released", ratio, many if ratio == 20 else few)]
         for name, reading, ratio, chosen in [*cases, ("mrvit", "leak_free", 20, many)]:
-            settings = {"floor": 0.1 * (scene == PINES)}
-            if name != "cegcn":
-                settings = _settings(original, name, code_settings, {}) | {"patch": 1}
+            settings = _single_pixel_settings(original, name, code_settings)
             runs += _repeat(scene, PROTOCOLS[original][1], name, reading, ratio, chosen, **settings)
     return runs
+
+
+def larger_shares(code_settings: Sequence[str] = ("ssftt",)) -> list[Run]:
+    """The rest of Table 8, with one seed. MRViT is out of reach at these shares."""
+    cases = [("dprn", 0), *((name, ratio) for name in ("cegcn", "ssftt") for ratio in (20, 50, 100))]
+    return [
+        run
+        for percent in (20, 50)
+        for name, ratio in cases
+        for run in _repeat(
+            PINES, percent, name, "plain_shuffled", ratio, [0], **_single_pixel_settings(PINES, name, code_settings)
+        )
+    ]
+
+
+def _single_pixel_settings(scene: str, backbone: str, code_settings: Sequence[str]) -> dict[str, Any]:
+    if backbone == "cegcn":  # it reads the whole scene
+        return {"floor": 0.1 * (scene == PINES)}
+    return _settings(scene, backbone, code_settings, {}) | {"patch": 1}
 
 
 def _settings(scene: str, backbone: str, code_settings: Sequence[str], reduced: dict[str, Any]) -> dict[str, Any]:
@@ -120,5 +144,6 @@ def _repeat(
     names = {"literal": "as written", "released": "as released", "leak_free": "without the leak"}
     label = f"SKDN on {title}, {names[reading]}" if reading in names else title
     label += ", with the second draw's labels" * (reading == "equal_budget")
-    settings |= {"label": label, "reading": reading, "shuffle": ratio, "skip_idle": reading == "released"}
+    settings |= {"label": label, "reading": reading, "shuffle": ratio}
+    settings["skip_idle"] = reading == "released" and (scene, backbone) != (PINES, "ssftt")  # there, pass for pass
     return [Run(scene, RandomShare(percent, "total"), f"skdn_{backbone}", seed, **settings) for seed in seeds]
