@@ -10,7 +10,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$root/.venv
 
 find_python() {
-    for candidate in ${PYTHON:+"$PYTHON"} python3.11 python3 python; do
+    for candidate in ${PYTHON:+"$PYTHON"} python3.11 python3.12 python3.13 python3 python; do
         if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$candidate"
             return
@@ -18,6 +18,19 @@ find_python() {
     done
     echo "Error: hsilib needs Python 3.11 or later. Install it, or set PYTHON to its path." >&2
     return 2
+}
+
+explain_failure() {
+    cat >&2 <<MESSAGE
+Error: the installation failed, with $("$venv/bin/python" -V) on $(uname -sm). pip gives the cause above.
+If that is the network or the disk, mend it and call ./run_all.sh again.
+If pip found no matching version, the versions in requirements.lock have no wheel for this Python or this machine:
+  - With the newest Python, remove .venv and use 3.11:  PYTHON=python3.11 ./run_all.sh
+  - On an Intel Mac, for which PyPI has no recent torch, take torch from conda-forge:
+      conda create -n hsilib -c conda-forge python=3.11 "pytorch-cpu>=2.11" pip && conda activate hsilib
+      pip install --editable . && hsilib reproduce
+MESSAGE
+    exit 2
 }
 
 # The stamp is written last, so an interrupted install starts again. So does one that was moved, or is out of date.
@@ -29,7 +42,10 @@ install() {
     if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
         echo "Installing hsilib into .venv. This takes a few minutes, once." >&2
         "$python" -m venv "$venv"
-        "$venv/bin/python" -m pip install --quiet --constraint "$root/requirements.lock" --editable "${root}[dev]"
+        # Without a wheel, pip would spend an hour on a source build. Modules are compiled when they are first used.
+        "$venv/bin/python" -m pip install --quiet --no-compile --constraint "$root/requirements.lock" \
+            --only-binary torch,numpy,scipy,pandas,matplotlib,scikit-learn,scikit-image,h5py,rasterio,pyogrio,shapely \
+            --editable "${root}[dev]" || explain_failure
         echo "$wanted" >"$venv/installed"
     fi
 }

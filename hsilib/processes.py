@@ -1,15 +1,21 @@
 """Worker processes that use one core each and never outlive their parent."""
 
 import os
+import re
 import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import loky
+import psutil
+
+from hsilib.errors import InputError
 
 WORKER_ENVIRONMENT = {
     # One thread gives the same sums, and so the same map, whatever the number of workers.
@@ -22,6 +28,32 @@ WORKER_ENVIRONMENT = {
 
 def cores() -> int:
     return loky.cpu_count()
+
+
+def at_once(gigabytes: float, free: float | None = None) -> int:
+    """How many processes of this size to start: one per core, as far as the free memory (or a GPU's) holds them."""
+    return max(1, min(cores(), int((free_gigabytes() if free is None else free) / gigabytes)))
+
+
+def free_gigabytes(group: Path = Path("/sys/fs/cgroup")) -> float:
+    """Of the machine, or what a container's limit leaves if that is less."""
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # there is no such group, or its limit is "max"
+        used = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+        free = min(free, int((group / "memory.max").read_text()) - int(used["anon"]))
+    return free / 1e9
+
+
+def cause(error: BaseException) -> str:
+    """Why a worker or kernel failed, in one line. Running out of memory comes with its remedy."""
+    words = str(error).strip()
+    line = words if isinstance(error, InputError) else f"{type(error).__name__}: {words}"
+    remedy = "Start fewer at once with --jobs 1, close other programs, or use a smaller batch or patch."
+    if re.search(r"MemoryError|out of memory|can't allocate memory", line):
+        return f"It ran out of memory. {remedy}"
+    if re.search(r"SIGKILL|DeadKernelError", line):
+        return f"Its process was ended, most likely because memory ran out. {remedy}"
+    return line.partition("\n")[0]
 
 
 class Processes:

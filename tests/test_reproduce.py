@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -166,8 +167,10 @@ def test_fresh_training_outlasts_a_time_limit_and_a_failure(tmp_path, monkeypatc
 def test_a_failing_cell_is_named_and_the_notebook_stays(tmp_path, monkeypatch, capsys):
     broken, sound = write_notebook(tmp_path, body="1 / 0"), write_notebook(tmp_path, body="1 + 1", name="11_toy_other")
     before = broken.read_bytes()
+    write_notebook(tmp_path, body="import os; os.kill(os.getpid(), 9)", name="12_toy_killed")
     status, output = call(monkeypatch, capsys, "reproduce", "--jobs", 1)
     assert status == 1 and "10_toy_lesson failed in cell 3 (1 / 0): ZeroDivisionError" in output
+    assert "12_toy_killed failed: Its process was ended, most likely because memory ran out" in output
     assert broken.read_bytes() == before and nbformat.read(sound, 4).cells[2].outputs
 
 
@@ -258,3 +261,35 @@ def test_a_plan_trains_without_jupyter_and_a_failure_is_named(tmp_path, monkeypa
     assert done.returncode == 1 and "FAILED rf on Indian Pines" in done.stdout and "no test pixel" in done.stdout
     (elsewhere / "results/runs").replace(tmp_path / "results/runs")
     assert "Would reuse 2 records" in call(monkeypatch, capsys, "reproduce", "--dry-run")[1]
+
+
+def test_the_weights_can_be_made_again_and_open_with_their_own_settings(tmp_path, small):
+    import runpy
+
+    import torch
+
+    from hsilib import Run
+    from hsilib.lessons import trained
+    from hsilib.runs.execute import execute
+    from hsilib.training.hardware import Hardware
+
+    tool = runpy.run_path(str(ROOT / "tools/make_weights.py"))
+    for method in tool["METHODS"]:
+        first = tool["first_run"](method)
+        assert (first.scene, first.seed) == ("indian_pines", 0)
+        run = Run(small, first.split.reduced(), first.method, epochs=1, patch=9, components=20)
+        tool["write_weights"](run, tmp_path / "results/weights", "cpu")
+        network, patches = trained(method, small)
+        expected = execute(run, Hardware.detect("cpu"))[1].model.state_dict()
+        assert all(torch.equal(value, expected[name]) for name, value in network.state_dict().items())
+        assert network(patches(torch.arange(3))).shape == (3, len(small.class_names))
+
+
+def test_a_failed_installation_gives_the_remedy(tmp_path):
+    python = tmp_path / "python"  # it makes a .venv whose pip finds nothing
+    python.write_text('#!/bin/sh\ncase "$2" in venv) mkdir -p "$3/bin"; cp "$0" "$3/bin";; pip) exit 1;; esac\n')
+    python.chmod(0o755)
+    for name in ("run_all.sh", "pyproject.toml", "requirements.lock"):
+        shutil.copy(ROOT / name, tmp_path)
+    done = subprocess.run([tmp_path / "run_all.sh"], env=os.environ | {"PYTHON": str(python)}, capture_output=True)
+    assert done.returncode == 2 and b"Intel Mac" in done.stderr and not (tmp_path / ".venv/installed").exists()

@@ -1,12 +1,14 @@
 """Looking inside a network: its code, its shapes and its trained weights."""
 
 import inspect
+import json
 import textwrap
 from typing import Any
 
 import pandas as pd
 import torch
 from IPython.display import Markdown, display
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -42,9 +44,12 @@ def shapes(network: nn.Module, batch: Tensor) -> pd.DataFrame:
 
 
 def trained(method: str, scene: Scene) -> tuple[Any, Patches]:
-    """The committed weights of the method's first recorded run on Indian Pines, and the patches that it reads."""
-    inputs = get_method(method).inputs
+    """The network that `tools/make_weights.py` trained on Indian Pines, and the patches that it reads."""
+    path = Workspace.current().weights / f"{method}.safetensors"
+    with safe_open(path, "pt") as file:
+        settings = json.loads((file.metadata() or {}).get("run", "{}")).get("settings", {})
+    inputs = get_method(method, **settings).inputs
     image, _ = fit_projection(blocks(scene.cube), inputs.components, inputs.mnf, inputs.scaling)(scene.cube)
-    network = create_model(method, bands=image.shape[2], classes=len(scene.class_names))
-    network.load_state_dict(load_file(Workspace.current().weights / f"{method}.safetensors"))
+    network = create_model(method, bands=image.shape[2], classes=len(scene.class_names), **settings)
+    network.load_state_dict(load_file(path))
     return network.eval().requires_grad_(False), cut(image, inputs, Hardware())

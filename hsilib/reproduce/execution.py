@@ -10,17 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hsilib.errors import InputError
 from hsilib.files import write
-from hsilib.processes import Processes
+from hsilib.processes import Processes, cause
 from hsilib.reproduce.notebooks import Notebook, changes, failure, quick_values
 from hsilib.workspace import Workspace
 
 CELL_SECONDS = 3600
+KERNEL_GIGABYTES = 2.0  # every lesson fits into this, as Binder demands
 
 
 def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace, jobs: int) -> list[str]:
     """Execute each notebook with its parameters, and return the failures."""
-    queue, flying, failures = list(notebooks), dict[Future[Any], Notebook](), []
+    queue = sorted(notebooks, key=lambda notebook: -notebook.path.stat().st_size)  # so that the short ones end it
+    flying, failures = dict[Future[Any], Notebook](), []
     with closing(Processes({"TQDM_DISABLE": "1"})) as processes:
         while queue or flying:
             while queue and len(flying) < jobs:
@@ -28,9 +31,8 @@ def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace,
                 flying[processes.submit(execute, notebook.path, notebooks[notebook], workspace)] = notebook
             for future in wait(flying, return_when=FIRST_COMPLETED).done:
                 name = flying.pop(future).name
-                problem, seconds = (
-                    (f"{name} failed: {future.exception()!r}", 0) if future.exception() else future.result()
-                )
+                error = future.exception()
+                problem, seconds = (f"{name} failed: {cause(error)}", 0) if error else future.result()
                 print(f"FAILED {problem}" if problem else f"{name}: done in {seconds:.0f} s", flush=True)
                 failures += [problem] if problem else []
     return failures
@@ -64,7 +66,7 @@ def execute(source: Path, parameters: dict[str, Any], workspace: Workspace) -> t
     except papermill.PapermillExecutionError as error:
         sources = [code for code, _ in notebook.cells]
         number = sources.index(error.source) + 1 if error.source in sources else error.cell_index + 1
-        problem = failure(source.stem, number, error.source, f"{error.ename}: {error.evalue}")
+        problem = failure(source.stem, number, error.source, cause(InputError(f"{error.ename}: {error.evalue}")))
         return f"{problem}\n  The traceback is in {output}", 0
     if workspace.tracked and source.read_bytes() == before:  # someone may have edited it meanwhile
         saved = nbformat.reads(before.decode(), 4)

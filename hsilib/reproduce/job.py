@@ -15,9 +15,9 @@ from hsilib.datasets import list_scenes, load_scene, scene_info
 from hsilib.datasets.catalog import BUNDLED
 from hsilib.datasets.downloads import MissingFileError
 from hsilib.errors import InputError, unknown
-from hsilib.processes import cores
+from hsilib.processes import at_once
 from hsilib.reproduce.bundle import unpack
-from hsilib.reproduce.execution import execute_all
+from hsilib.reproduce.execution import KERNEL_GIGABYTES, execute_all
 from hsilib.reproduce.notebooks import Notebook, inventory, parse_value, quick_values, seed_values, select
 from hsilib.reproduce.spot_check import spot_check
 from hsilib.runs import Run
@@ -104,7 +104,7 @@ def reproduce(options: Options) -> bool:
         checked, agrees = spot_check(reused, store, workers) if options.limit != 0 else ("", True)
         workers.close()
         with _exclusive(workspace, "figures"):
-            failures = progress.failed + _make_figures(notebooks, workspace, options.jobs or cores())
+            failures = progress.failed + _make_figures(notebooks, workspace, options.jobs or at_once(KERNEL_GIGABYTES))
         if afresh and not progress.left and not failures:
             (workspace.build / "unfinished").unlink(missing_ok=True)
     print(f"\nReused {len(reused)} records and trained {len(progress.trained)} runs.")
@@ -143,7 +143,7 @@ def _triage(
     reused, wanted, long, heavy, elsewhere = [], [], [], [], []
     store, usable = Store.of(workspace), options.limit == 0 or not (options.fresh and _finished(workspace))
     for run in runs:
-        if usable and recorded(run, store) is not None:
+        if usable and (store.seems_whole(run) if options.dry_run else recorded(run, store) is not None):
             reused.append(run)
         elif run.benchmark not in (*scenes, None):
             elsewhere.append(run)

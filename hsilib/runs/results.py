@@ -144,7 +144,7 @@ def _row(run: Run, record: Record | None, prediction: str) -> dict[str, Any]:
         else:  # a GPU is shared by several runs, so its clock time measures no method
             row["gpu_seconds"] = record.seconds["train"]
         if prediction == "original" and run.method.local:
-            row["overlap"] = record.overlap()
+            row["overlap"] = _overlap(record)
     if isinstance(run.split, PerClass):
         row["labels_per_class"] = run.split.count
     return (
@@ -152,3 +152,19 @@ def _row(run: Run, record: Record | None, prediction: str) -> dict[str, Any]:
         | {name: value for name, value in run.method.settings.items() if name not in row}
         | {"run": run, "record": record}
     )
+
+
+_OVERLAPS: dict[tuple[Any, ...], float] = {}
+
+
+def _overlap(record: Record) -> float:
+    """Worked out once for the many runs that share a split and a patch side."""
+    arrays = (
+        record.trained_on,
+        record.predictions["original"].test,
+        *([] if record.places is None else [record.places]),
+    )
+    key = (record.run["settings"]["patch"], record.labels.shape, *(hash(array.tobytes()) for array in arrays))
+    if key not in _OVERLAPS:
+        _OVERLAPS[key] = record.overlap()
+    return _OVERLAPS[key]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from filelock import BaseFileLock, Timeout
 from tqdm import tqdm
 
-from hsilib.errors import InputError
+from hsilib.processes import cause
 from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run
 from hsilib.runs.store import Store
@@ -104,8 +104,7 @@ def _claim_next(queue: deque[Run], store: Store) -> tuple[Run, BaseFileLock] | N
 
 def _settle(run: Run, future: Future[bytes], store: Store, progress: Progress) -> str:
     if (error := future.exception()) is not None:
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        progress.failed.append(f"{run}: {cause.strip().splitlines()[0]}")
+        progress.failed.append(f"{run}: {cause(error)}")
         return f"FAILED {progress.failed[-1]}"
     record = progress.trained[run.key] = Record.from_bytes(future.result())
     store.save(run, record)

@@ -1,5 +1,6 @@
 """A folder of records, one file each. Two stores merge by copying the files of one into the other."""
 
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,11 @@ class Store:
 
     def path(self, run: Run) -> Path:
         return _path(self.folder, run)
+
+    def seems_whole(self, run: Run) -> bool:
+        """A quick look, which notices a file that was cut short but no damage inside one."""
+        paths = (_path(folder, run) for folder in (self.folder, *self.others))
+        return any(map(zipfile.is_zipfile, paths))
 
     def lock(self, run: Run) -> BaseFileLock:
         """Held by the job that is training `run`. The system releases it if that job is killed."""
