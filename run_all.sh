@@ -26,9 +26,8 @@ Error: the installation failed, with $("$venv/bin/python" -V) on $(uname -sm). p
 If that is the network or the disk, mend it and call ./run_all.sh again.
 If pip found no matching version, the versions in requirements.lock have no wheel for this Python or this machine:
   - With the newest Python, remove .venv and use 3.11:  PYTHON=python3.11 ./run_all.sh
-  - On an Intel Mac, for which PyPI has no recent torch, take torch from conda-forge:
-      conda create -n hsilib -c conda-forge python=3.11 "pytorch-cpu>=2.11" pip && conda activate hsilib
-      pip install --editable . && hsilib reproduce
+  - On an Intel Mac, for which PyPI has no recent torch, run it in a Linux container, or use Binder or Colab:
+      docker run --rm -it -v "\$PWD:/hsilib" -w /hsilib python:3.11 ./run_all.sh
 MESSAGE
     exit 2
 }
