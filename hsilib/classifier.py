@@ -85,7 +85,9 @@ class Classifier(BaseEstimator):
         """
         method = get_method(self.method, **self.settings)
         check_seed(self.seed)
-        given: list[Any] = list(cube) if isinstance(cube, list | tuple) and isinstance(cube[0], Scene) else [cube]
+        given: list[Any] = (
+            list(cube) if isinstance(cube, list | tuple) and cube and isinstance(cube[0], Scene) else [cube]
+        )
         scenes, cubes = [part for part in given if isinstance(part, Scene)], [_cube(part) for part in given]
         if len(cubes) > 1 and (labels is not None or len({part.shape[2] for part in cubes}) > 1):
             raise InputError("Tiles need the same bands, and bring their own labels. Read them with read_scenes.")

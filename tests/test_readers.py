@@ -95,7 +95,7 @@ def test_two_envi_pairs_with_one_stem_stay_apart(tmp_path):
         lambda text: text.replace("byte order", "; was = {little\n;bands = 2\nbyte order"),
         lambda text: text.replace("bil", "bil ; by line").replace("500,", "500,\n; red, from here on\n"),
         lambda text: text.replace("byte order", "band names = {" + "a long name, " * 1000 + "}\nbyte order"),
-        lambda text: text.replace(" {", "\n{"),
+        lambda text: text.replace(" {", "\n{").replace(" = ", "\xa0=\xa0"),
         lambda text: text.replace("byte order", "description = {dry {at noon;\n; then wet}\nbyte order"),
     ],
     ids=["crlf", "bom", "capitals", "spacing", "comments", "comments-inside", "long-line", "brace", "text"],
@@ -256,8 +256,9 @@ def test_tiff_pages_of_one_size_are_bands(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["x.hdr", "x.tif"])
-def test_a_tiff_with_an_envi_header(tmp_path, name):
-    extra = "file type = TIFF\ndata ignore value = 17\nbbl = {1,0,1,1,1}\nwavelength = {401,402,403,404,405}\n"
+@pytest.mark.parametrize("kind", ["TIFF", "ENVI Standard"])
+def test_a_tiff_with_an_envi_header(tmp_path, name, kind):
+    extra = f"file type = {kind}\n" + "data ignore value = 17\nbbl = {1,0,1,1,1}\nwavelength = {401,402,403,404,405}\n"
     write_envi(tmp_path, extra=extra + MAP_INFO)
     (tmp_path / "x.img").unlink()
     write_tiff(tmp_path / "x.tif", changed(CUBE, (0, 0, 0), 17), compress="lzw")

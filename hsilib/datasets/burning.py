@@ -29,7 +29,9 @@ class Burner:
         self._note(int(np.isnan(values).sum()), "Skipped {} without a class.")
         usable &= ~np.isnan(values[owners])
         self.parts, self.values = parts[usable], values[owners[usable]]
-        beyond_degrees = np.abs(shapely.get_coordinates(self.parts)).max(initial=0) > 360
+        beyond_degrees = (np.abs(shapely.get_coordinates(self.parts)) > 360).sum() > shapely.count_coordinates(
+            self.parts
+        ) / 2
         if crs is None or (crs.is_geographic and beyond_degrees):  # GeoJSON claims degrees when it names no CRS
             self.crs = None
             self.notes.append("Assumed that the shapes are in the cube's CRS, since they give none that fits them.")

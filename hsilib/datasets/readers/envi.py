@@ -37,13 +37,18 @@ USED = "|".join([*LAYOUT, "bbl", "wavelength", "class names", "data gain values"
 
 
 def find_header(data: Path) -> Path | None:
-    """x.bil.hdr, or else x.hdr, in any letter case. That of a TIFF must say that it is for a TIFF."""
+    """x.bil.hdr, or else x.hdr, in any letter case. That of a TIFF must say so, or have no raw data beside it."""
     if OTHER_SUFFIXES.fullmatch(data.suffix.lower()):
         return None
-    headers = [file for file in sorted(data.parent.iterdir()) if file.suffix.lower() == ".hdr" and file.is_file()]
+    files = sorted(data.parent.iterdir())
+    headers = [file for file in files if file.suffix.lower() == ".hdr" and file.is_file()]
     for spelling in (str, _fold):
         for header in (h for stem in (data.name, data.stem) for h in headers if spelling(h.stem) == spelling(stem)):
-            if data.suffix.lower() not in TIFF_SUFFIXES or re.search(rb"(?i)file type\s*=\s*tiff", header.read_bytes()):
+            if data.suffix.lower() not in TIFF_SUFFIXES:
+                return header
+            text, namesakes = header.read_bytes(), (f for f in files if header.stem in (f.name, f.stem) and f != data)
+            alone = b"ENVI" in text[:20] and all(OTHER_SUFFIXES.fullmatch(f.suffix.lower()) for f in namesakes)
+            if alone or re.search(rb"(?i)file\W+type\W+tiff", text):
                 return header
     return None
 
@@ -76,7 +81,9 @@ def _fold(name: str) -> str:
 def open_envi(header: Path, data: Path, tiff: Raster | None = None) -> Iterator[Raster]:
     """`tiff` is the data file, opened, if it is a TIFF. The header then adds to what that says."""
     # Only the layout changes. GDAL wants a list to start on its field's line, and no line of 10,000 characters.
-    text = re.sub(r"=\s*\{", "= {", header.read_text(encoding="utf-8-sig", errors="replace").lstrip())
+    text = re.sub(
+        r"=\s*\{", "= {", header.read_text(encoding="utf-8-sig", errors="replace").replace("\xa0", " ").lstrip()
+    )
     text = re.sub(r"(?m)^[ \t]*;[^}\n]*$", "", text)
     text = re.sub(r"(?m)^.{9000,}", lambda line: re.sub(r"(.{4000}.*?[, ])", "\\1\n", line[0]), text)
 

@@ -58,8 +58,10 @@ def _open(file: Path, variable: str | None, stack: ExitStack) -> Raster | ArrayF
     if suffix in SHAPE_SUFFIXES:
         refusal = f"{file} holds shapes and is not a raster. Give it as the labels, and an image as the cube."
     elif suffix in (".roi", ".xml"):
-        refusal = f"{file} is not a raster. In ENVI's ROI Tool, choose File > Export > Export to Shapefile, and "
-        refusal += "give that with --class-field CLASS_NAME. Or use Classification Image from ROIs."
+        refusal = f"{file} is not a raster. If it holds regions of interest, use Export to Shapefile in ENVI, and "
+        refusal += (
+            "give that file, with the field of the names as --class-field. Or save them as a classification image."
+        )
     raster = stack.enter_context(open_raster(file, variable, refusal))
     return stack.enter_context(open_envi(header, file, raster)) if header and suffix in TIFF_SUFFIXES else raster
 

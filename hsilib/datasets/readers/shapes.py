@@ -26,13 +26,14 @@ def read_shapes(path: Path, layer: str | None) -> tuple[np.ndarray, Any, dict[st
             raise InputError(f"{path} has the layers: {', '.join(layers) or '(none)'}. Choose one with --layer.")
         with warnings.catch_warnings(action="ignore"):  # about heights and measures, which are not used
             about, _, shapes, columns = pyogrio.raw.read(path.absolute(), layer=layer or layers[0], force_2d=True)
+            shapes = shapely.from_wkb(shapes, on_invalid="fix")
     except (RuntimeError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} is not a whole file of shapes in UTF-8 ({error}). Export it again. "
             "A Shapefile needs its .shx, .dbf and .prj beside it."
         ) from error
     crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
-    return shapely.from_wkb(shapes, on_invalid="fix"), crs, dict(zip(about["fields"], columns, strict=True))
+    return shapes, crs, dict(zip(about["fields"], columns, strict=True))
 
 
 def class_values(
