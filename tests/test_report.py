@@ -46,6 +46,12 @@ def test_one_field_per_class_gives_no_score_even_with_a_track_through_it():
     assert "Accuracy was not measured" in text and "well apart: Class 1, Class 2, Class 3, Class 4." in text
 
 
+def test_labels_in_one_corner_say_little_of_the_rest():
+    everywhere = np.arange(64).reshape(8, 8) % 2 + 1
+    assert "Expect less" not in reported(fields(everywhere, 10))[1]
+    assert "Expect less" in reported(fields(np.pad(everywhere[:2, :2], (0, 6)), 10))[1]
+
+
 def test_a_class_of_one_region_is_trained_on_and_named():
     scene = fields([[1, 2, 3], [2, 1, 1]], 10)
     result, text = reported(replace(scene, crs=CRS.from_epsg(32633), transform=Affine.scale(100, -100)))

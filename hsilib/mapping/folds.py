@@ -89,7 +89,8 @@ def interval(share: float, regions: np.ndarray) -> tuple[float, float]:
     sizes = np.unique(regions, return_counts=True)[1].astype(float)
     weight = 1.96**2 * (sizes**2).sum() / sizes.sum() ** 2
     half = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    return 100 * max(0.0, share + weight / 2 - half) / (1 + weight), 100 * (share + weight / 2 + half) / (1 + weight)
+    low, high = (100 * (share + weight / 2 + np.array([-half, half])) / (1 + weight)).clip(0, 100).tolist()
+    return low, high
 
 
 def _touches_another_class(labels: np.ndarray) -> np.ndarray:

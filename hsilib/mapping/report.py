@@ -15,7 +15,7 @@ from hsilib.mapping.folds import MIN_PIXELS
 from hsilib.mapping.legend import Legend
 
 WIDTH = 110
-FARTHER = 3  # times as far from the labels as the tested pixels were: the report then says that the map may be worse
+FARTHER = 2  # times as far from the labels as the tested pixels were: the report then says that the map may be worse
 
 
 def report(
@@ -74,7 +74,7 @@ def _verdict(result: Assessment, legend: Legend, maps: Sequence[np.ndarray]) -> 
         elif far > FARTHER * near:
             lines.append(
                 f"Expect less away from the labels: tested pixels typically lay {counted(round(near), 'pixel')} "
-                "from a training label, and most of the map lies much farther from any. Spread the labels more widely."
+                "from a training label, and most of the map lies farther from any. Spread the labels more widely."
             )
     elif labelled.enough(labelled.folds(2, 0) > 0, len(regions)):
         return ["Accuracy was not measured: --folds is 0."]
