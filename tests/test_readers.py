@@ -28,6 +28,7 @@ from sample_files import (
     write_npy,
     write_tiff,
 )
+from scipy.io import netcdf_file
 
 from hsilib.datasets.readers import describe, raster, read_array, read_scene
 from hsilib.errors import InputError
@@ -288,6 +289,15 @@ def test_other_formats_of_gdal(tmp_path, driver, name):
     assert scene.transform.almost_equals(TRANSFORM)
 
 
+@pytest.mark.parametrize("axes", [("y", "x", "band"), ("band", "y", "x")])
+def test_classic_netcdf_without_coordinates_is_not_turned_over(tmp_path, axes):
+    with netcdf_file(tmp_path / "x.nc", "w") as file:
+        for name, size in zip(("y", "x", "band"), CUBE.shape, strict=True):
+            file.createDimension(name, size)
+        file.createVariable("cube", "f4", axes)[:] = CUBE if axes[0] == "y" else CUBE.transpose(2, 0, 1)
+    assert_cube(read_scene(tmp_path / "x.nc"))
+
+
 def test_netcdf_4_keeps_its_place(tmp_path):
     rasterio.shutil.copy(write_tiff(tmp_path / "x.tif", **UTM), tmp_path / "y.nc", driver="netCDF", FORMAT="NC4")
     scene = read_scene(tmp_path / "y.nc")
@@ -342,7 +352,7 @@ def test_mat_of_bands_by_pixels(tmp_path, write_mat, order):
     ],
 )
 def test_hdf5_products(tmp_path, axes, attributes):
-    with h5py.File(tmp_path / "x.he5", "w") as file:
+    with h5py.File(tmp_path / "x.he5", "w", userblock_size=512) as file:
         stored = changed(CUBE, (0, 0, 0), 17).transpose(axes)
         file.create_dataset("Site/Data Fields/cube", data=stored, chunks=(2, 2, 2)).attrs.update(attributes)
         file.create_dataset("meta/Wavelength", data=[4000, 5000, 6000, 7000, 8000]).attrs["units"] = "angstrom"

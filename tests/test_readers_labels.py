@@ -105,6 +105,18 @@ def test_class_names_in_another_encoding_are_refused(tmp_path, cube):
     assert read_scene(cube, labels, class_names={1: "Maïs"}).class_names == {1: "Maïs", 2: "Oak", 3: "Elm"}
 
 
+def test_a_jpeg_is_no_mask(tmp_path, cube):
+    Image.fromarray(LABELS * 60).save(tmp_path / "y.jpg")
+    with pytest.raises(InputError, match="as a PNG"):
+        read_scene(cube, tmp_path / "y.jpg")
+
+
+def test_0_is_a_class_if_it_has_a_classs_name(tmp_path, cube):
+    labels = write_npy(tmp_path / "y.npy", LABELS)
+    assert read_scene(cube, labels, class_names={0: "Corn"}).labels.all()
+    assert_array_equal(read_scene(cube, labels, class_names={0: "Background"}).labels, LABELS)
+
+
 def test_envi_regions_of_interest_must_be_exported(tmp_path, cube):
     (tmp_path / "y.roi").write_bytes(bytes(64))
     with pytest.raises(InputError, match="Export to Shapefile"):

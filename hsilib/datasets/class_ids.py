@@ -80,7 +80,7 @@ def _unlabelled(
             notes.append(f"Every pixel has a label. If {value:.10g} means unlabelled, give --unlabelled {value:.10g}.")
         return markers, notes
     if named(0):
-        is_class = bool(marked) or zeros <= largest
+        is_class = bool(marked) or zeros < sum(counts.values()) / 2
     elif not marked or names.get(0):
         return [0, *markers], notes
     elif marked > zeros and zeros <= 5 * largest:

@@ -44,7 +44,7 @@ def write_farm(folder: Path, plots: int = 5, one_field: bool = False, seed: int 
     grid = {"crs": CRS, "transform": rasterio.Affine(PIXEL, 0, WEST, 0, -PIXEL, NORTH)}
     with rasterio.open(folder / "farm.tif", "w", "GTiff", width, rows, bands, dtype="uint16", **grid) as file:
         file.write(scene.cube.transpose(2, 0, 1).astype(np.uint16))
-        for band, centre in enumerate(np.ravel(scene.wavelengths).tolist(), start=1):
+        for band, centre in enumerate(np.asarray(scene.wavelengths).tolist(), start=1):
             file.update_tags(band, wavelength=centre)
     return scene
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
+import h5py
 import numpy as np
 
 from hsilib.datasets.readers.raster import MAX_VALUES, Block, Raster, over_limit
@@ -54,7 +55,6 @@ class Variable:
 
 class ArrayFile:
     def __init__(self, path: Path) -> None:
-        import h5py
         from scipy.io.matlab import whosmat
 
         self.path, self.matlab, self.notes = path, path.suffix.lower() == ".mat", list[str]()
@@ -146,8 +146,6 @@ class ArrayFile:
         )
 
     def open(self, variable: Variable) -> Raster:
-        import h5py
-
         source, stored, shape = f"{self.path} ({variable.name})", variable.stored, variable.shape
         if math.prod(shape) > MAX_VALUES:
             raise InputError(f"{source} is {over_limit(shape)}")

@@ -29,7 +29,7 @@ LAYOUT = {
     "byte order": (r"[01]", "0 (little-endian) or 1 (big-endian)", "0"),
     "header offset": (r"\d+", "a number of bytes", "0"),
     "data ignore value": (NUMBER, "one number, such as -9999", "nan"),
-    "reflectance scale factor": (rf"(?=.*[1-9]){NUMBER}", "one number, such as 10000", "1"),
+    "reflectance scale factor": (NUMBER, "one number, such as 10000", "1"),
     "map info": (rf"\{{(?!([^,]*,)(\s*{NUMBER}\s*,){{8}}).*", "a list with decimal points, not commas", "{"),
     **dict.fromkeys(("samples", "lines", "bands"), (r"\d+", "a whole number", "")),
 }
@@ -107,7 +107,7 @@ def open_envi(header: Path, data: Path, tiff: Raster | None = None) -> Iterator[
         _check_fields(header, text, fields, dataset.count)
         raster = from_dataset(dataset, data)
         raster.chunk, raster.files = None, [str(header), str(data)]
-        raster.scale = raster.scale / float(fields.get("reflectance scale factor", "1").partition(";")[0] or 1)
+        raster.scale = raster.scale / (float(fields.get("reflectance scale factor", "").partition(";")[0] or 0) or 1)
         centres, unit = _items(fields.get("wavelength", "")), fields.get("wavelength units", "")
         raster.wavelengths = to_nanometres(centres, unit, dataset.count)
         raster.bad_bands = [band for band, flag in enumerate(_items(fields.get("bbl", ""))) if not float(flag)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from hsilib.datasets.readers.arrays import ArrayFile, open_npy
@@ -41,11 +42,11 @@ def open_file(path: PathLike, variable: str | None = None, keyword: str = "varia
 
 def _open(file: Path, variable: str | None, stack: ExitStack) -> Raster | ArrayFile:
     header, file = (file, find_data(file)) if file.suffix.lower() == ".hdr" else (find_header(file), file)
-    with file.open("rb") as stream:
-        suffix, start = file.suffix.lower(), stream.read(8)
+    file.open("rb").close()
+    suffix = file.suffix.lower()
     if suffix == ".npy":
         return open_npy(file)
-    if suffix == ".mat" or start.startswith(b"\x89HDF"):
+    if suffix == ".mat" or h5py.is_hdf5(file):
         arrays = ArrayFile(file)
         if not any("grid_mapping" in array.attributes for array in arrays.variables) or any(
             len(array.shape) == 3 and "grid_mapping" not in array.attributes for array in arrays.variables

@@ -35,6 +35,9 @@ def open_dataset(path: Path | str, refusal: str, **options: Any) -> Iterator[Any
         try:
             with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
                 dataset = stack.enter_context(rasterio.open(path, **options))
+                if dataset.driver == "netCDF" and dataset.transform.is_identity:  # GDAL would turn it upside down
+                    with rasterio.Env(GDAL_NETCDF_BOTTOMUP="NO"):
+                        dataset = stack.enter_context(rasterio.open(path, **options))
         except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
             raise InputError(refusal) from error
         yield dataset

@@ -80,6 +80,8 @@ def lay_on(cube: Raster, raster: Raster) -> np.ndarray:
             f"{raster.source} is {size_text(shape)}, but labels need a single band of class ids, not spectra. "
             "Check that the cube and the labels are not swapped, or export the ids as one band."
         )
+    if raster.format == "JPEG":
+        raise InputError(f"{raster.source} is a JPEG, which blurs class ids into others. Save the labels as a PNG.")
     if raster.transform is not None and cube.transform is not None:
         return _resampled(cube, raster)
     if sizes := [size for size in layouts(cube) if _is_map_of(shape, size)]:
