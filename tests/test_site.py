@@ -3,17 +3,22 @@
 import json
 import re
 import runpy
+import shutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from commands import ROOT
 from nbconvert.filters import markdown2html
+from playwright.sync_api import expect, sync_playwright
 
 build = runpy.run_path(str(ROOT / "tools" / "build_site.py"))["main"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::sphinx.deprecation.RemovedInSphinx11Warning")
 
 FOLDERS = ("docs", "figures", "notebooks", "results")
 SOURCES = sorted(
@@ -40,8 +45,9 @@ def parsed(path: Path) -> BeautifulSoup:
 
 def links(path: Path) -> list[tuple[Path, str]]:
     """The file and the fragment of each internal link. Browsers and JupyterLab both start from the file's folder."""
-    tags = parsed(path).select("[href]:not(.anchor-link), [src]")
-    urls = [urlsplit(tag.get("href") or tag["src"]) for tag in tags]
+    page = path.read_text("utf-8") if path.suffix == ".html" else str(parsed(path))
+    tags = re.findall(r'<(?![^>]*anchor-link)\w[^>]* (?:href|src)="([^"]+)"', page)
+    urls = [urlsplit(address) for address in tags]
     return [
         ((path.parent / unquote(url.path)).resolve() if url.path else path, unquote(url.fragment))
         for url in urls
@@ -53,9 +59,15 @@ def broken_links(site: Path) -> list[str]:
     return [
         f"{page.relative_to(site)} -> {target.name}#{fragment}"
         for page in site.rglob("*.html")
+        if "_static" not in page.parts
         for target, fragment in links(page)
-        if not (target.is_relative_to(site) and target.is_file()) or (fragment and not parsed(target).find(id=fragment))
+        if not (target.is_relative_to(site) and target.is_file()) or (fragment and fragment not in anchors(target))
     ]
+
+
+@cache
+def anchors(page: Path) -> set[str]:
+    return set(re.findall(r' id="([^"]+)"', page.read_text("utf-8")))
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +83,8 @@ def toy(tmp_path: Path) -> Callable[..., Path]:
 
     def build_toy(readme: str, *arguments: str) -> Path:
         root = tmp_path.resolve() / "course"
-        for name, text in {"README.md": readme, "figures/README.md": "# All\n## A map", "data/a b.csv": "1"}.items():
+        readme = f"# Toy\n\n{readme}"
+        for name, text in {"README.md": readme, "figures/README.md": "# All\n## A map", "docs/a b.csv": "1"}.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
         build(list(arguments), root)
@@ -94,8 +107,8 @@ def test_the_index_leads_to_the_whole_course(site: Path) -> None:
 def test_a_lesson_keeps_its_pictures_and_equations(site: Path) -> None:
     lesson = ROOT / "notebooks/02_first_classifier.ipynb"
     page = parsed(site / "notebooks/02_first_classifier.html")
-    assert len(page.select("main img")) == lesson.read_text("utf-8").count('"image/png": "') > 0
-    assert r"\kappa = \frac{\mathrm{OA} - p_e}{1 - p_e}" in page.get_text()
+    assert len(page.select("article img")) == lesson.read_text("utf-8").count('"image/png": "') > 0
+    assert page.select("article .math") and page.select("details.above-input")
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.relative_to(ROOT).as_posix())
@@ -114,27 +127,25 @@ def test_links_work_in_jupyterlab(source: Path) -> None:
 
 
 def test_links_to_headings_files_and_folders_are_rewritten(toy: Callable[..., Path]) -> None:
-    site = toy("[a](figures/README.md#A-map) [b](figures) [c](data/a%20b.csv) [d](data) [e](https://example.org/x.md)")
-    found = {link.text: link["href"] for link in parsed(site / "README.html").select("main a")}
-    assert found == {
-        "a": "figures/README.html#a-map",
-        "b": "figures/README.html",
-        "c": "data/a%20b.csv",
-        "e": "https://example.org/x.md",
-    }
-    assert broken_links(site) == []
+    site = toy("[a](figures/README.md#A-map) [b](figures) [c](docs/a%20b.csv) [d](docs) [e](https://example.org/x.md)")
+    found = {link.text: link["href"] for link in parsed(site / "README.html").select("article p a")}
+    assert (site / unquote(found.pop("c"))).read_text() == "1"
+    assert found == {"a": "figures/README.html#a-map", "b": "figures/README.html", "e": "https://example.org/x.md"}
 
 
-@pytest.mark.parametrize("target", ["missing.md", "../outside.txt"])
-def test_a_broken_link_fails_the_build(toy: Callable[..., Path], tmp_path: Path, target: str) -> None:
+def test_a_broken_link_fails_the_build(toy: Callable[..., Path], tmp_path: Path, capsys) -> None:
     (tmp_path / "outside.txt").touch()
-    with pytest.raises(SystemExit, match=f"README.md links to {target}"):
-        toy(f"[a]({target})")
+    with pytest.raises(SystemExit, match="faults"):
+        toy("[a](missing.md) [b](../outside.txt)")
+    assert re.search("README.md.*missing.*\n.*README.md.*outside", capsys.readouterr().err)
 
 
 def test_a_build_replaces_an_old_site_but_no_other_folder(toy: Callable[..., Path], tmp_path: Path) -> None:
-    assert (toy("[a](data/a%20b.csv)") / "data").exists()
-    assert not (toy("No links.") / "data").exists()
+    old = tmp_path / "course/build/site"
+    old.mkdir(parents=True)
+    for name in (".hsilib-site", "old.html"):
+        (old / name).touch()
+    assert not (toy("No links.") / "old.html").exists()
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes.txt").touch()
     with pytest.raises(SystemExit):
@@ -162,5 +173,49 @@ def test_with_a_local_mathjax_no_script_comes_from_the_network(
     for name in ("MathJax.js", "config/TeX-AMS_CHTML-full.js"):
         (mathjax / name).touch()
     site = toy("$x$", "--mathjax", str(mathjax))
-    (script,) = parsed(site / "figures/README.html").select("script[src]")
-    assert script["src"].startswith("../mathjax/MathJax.js") and broken_links(site) == []
+    scripts = [script["src"] for script in parsed(site / "README.html").select("script[src]")]
+    assert any("mathjax/MathJax.js" in script for script in scripts) and not any("//" in script for script in scripts)
+    assert broken_links(site) == []
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no chromium on PATH")
+def test_a_saved_lesson_can_be_read_on_a_phone(toy: Callable[..., Path], tmp_path: Path) -> None:
+    import base64
+
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from hsilib.plots.save import png
+    from hsilib.plots.tables import Layout
+
+    table = pd.DataFrame([{"claim": "It helps", **{f"score {n}": 10.25 for n in range(12)}, "verdict": "holds"}])
+    outputs = [
+        {"application/vnd.jupyter.widget-view+json": {"model_id": "0"}, "text/plain": "VBox(children=())"},
+        {"image/png": base64.b64encode(png(Figure((9, 2)).gca().figure)).decode()},
+        {"text/html": Layout.of(table).html("Claims", "")},
+    ]
+    cells = [
+        nbformat.v4.new_markdown_cell("# A lesson on aardvarks"),
+        nbformat.v4.new_code_cell("draw()", outputs=[nbformat.v4.new_output("display_data", data) for data in outputs]),
+    ]
+    (tmp_path / "course/notebooks").mkdir(parents=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "course/notebooks/10_toy.ipynb")
+    site = toy("")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.goto(f"{(site / 'search.html').as_uri()}?q=aardvarks")
+        page.locator("#search-results a[href*='10_toy']").first.click()
+        expect(page.get_by_text("Show the code")).to_be_visible()
+        page.wait_for_load_state()
+        assert "VBox" not in page.content() and page.evaluate("document.documentElement.scrollWidth") == 390
+        for distance in (0, 200, 2000):
+            page.locator("article table").evaluate(f"table => table.parentElement.scrollLeft = {distance}")
+            boxes = [page.get_by_role("cell", name=name).bounding_box() for name in ("It helps", "holds")]
+            assert all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
+        page.locator("button.primary-toggle:visible").click()
+        expect(page.get_by_role("link", name="Toy", exact=True).first).to_be_in_viewport()
+        page.reload()
+        page.locator("article img").click()
+        page.wait_for_url("**/*.png")

@@ -1,36 +1,27 @@
-"""Build the static site from the notebooks as they are saved. Nothing is executed.
+"""Build the static site from the notebooks as they are saved, with Sphinx and MyST-NB. Nothing is executed.
 
 The site has the repository's layout, with .html in place of .ipynb and .md. A file that a page links to comes along.
 """
 
 import argparse
 import json
-import os
 import re
 import shutil
 import sys
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
-from bs4 import BeautifulSoup
-from jinja2 import Template
-from nbconvert import HTMLExporter
-from nbconvert.filters import markdown2html
-from pygments.formatters import HtmlFormatter
+from sphinx.cmd.build import build_main
 
 ROOT = Path(__file__).resolve().parents[1]
-THEME = Path(__file__).resolve().parent / "site"
-PAGES = (".ipynb", ".md")
+SETTINGS = Path(__file__).resolve().parent / "site"
 STAMP = ".hsilib-site"  # marks a folder that a later build may empty
+FOLDERS = ("docs", "figures", "notebooks", "results", "hsilib", "tools", "tests", "binder")  # that pages may link into
 
 MATHJAX_CONFIG = "TeX-AMS_CHTML-full"
 MATHJAX_FILES = ["MathJax.js", f"config/{MATHJAX_CONFIG}.js"]
 MATHJAX_FOLDERS = ["extensions", "jax/element", "jax/input/TeX", "jax/output/CommonHTML", "fonts/HTML-CSS/TeX/woff"]
-
-
-def slug(heading: str) -> str:
-    """A heading's anchor, as GitHub makes it. JupyterLab's anchor for the heading gives the same slug."""
-    return re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
 
 
 def opening(source: Path) -> str:
@@ -40,11 +31,7 @@ def opening(source: Path) -> str:
 
 
 def index(root: Path) -> str:
-    """The front page, in Markdown. It links to everything that the site is to hold."""
-
-    def link(source: Path) -> str:
-        title = re.search(r"^# (.+)", opening(source), re.MULTILINE)
-        return f"[{title[1] if title else source.stem}]({quote(source.relative_to(root).as_posix())})"
+    """The front page, and the contents that every page shows."""
 
     def question(lesson: Path) -> str:
         found = re.search(r"^\*\*(.+)\*\*$", opening(lesson), re.MULTILINE)
@@ -53,103 +40,91 @@ def index(root: Path) -> str:
     def first_lesson(exercises: Path) -> list[str]:
         return re.findall(r"\]\(\.\./(\d\d)_", opening(exercises))
 
+    lessons = sorted(root.glob("notebooks/[0-9][0-9]_*.ipynb"))
+    parts = {
+        "Lessons": lessons,
+        "Exercises": sorted(root.glob("notebooks/exercises/*.ipynb"), key=first_lesson),
+        "Manual": [root / "README.md", *sorted(root.glob("docs/*.md"))],
+        "Gallery": [root / "figures/README.md"],
+    }
     lines = [
         "# Hyperspectral image classification",
-        "",
         "A course that rebuilds four papers and tests their claims. These pages show the lessons with their saved",
-        "results. To run them, move the sliders and do the exercises, [install the course](README.md).",
-        "## Lessons",
-        "| Lesson | Its question |",
-        "|---|---|",
-        *(f"| {link(path)} | {question(path)} |" for path in sorted(root.glob("notebooks/[0-9][0-9]_*.ipynb"))),
-        "",
-        "## Exercises",
-        *(f"- {link(path)}" for path in sorted(root.glob("notebooks/exercises/*.ipynb"), key=first_lesson)),
-        "## Manual",
-        "- [Overview and installation](README.md)",
-        *(f"- {link(path)}" for path in sorted(root.glob("docs/*.md"))),
-        "## Figures",
-        "[The gallery](figures/README.md) has the tables and figures, with files to download.",
+        "results. To run them, move the sliders and do the exercises, [install the course](README.md).\n",
+        *(f"- [](notebooks/{path.name})  \n  {question(path)}" for path in lessons),
     ]
-    return "\n".join(lines)
+    for caption, pages in parts.items():
+        names = (path.relative_to(root).as_posix() for path in pages)
+        lines += ["\n```{toctree}", f":caption: {caption}", ":titlesonly:", *[":hidden:"] * (pages is lessons)]
+        lines += [*names, "```"]
+    return "\n".join(lines) + "\n"
 
 
-class Site:
-    def __init__(self, root: Path, out: Path, mathjax: Path | None) -> None:
-        self.root, self.out, self.mathjax = root, out, mathjax
-        self.exporter = HTMLExporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
-        self.template = Template((THEME / "page.html").read_text("utf-8"), autoescape=True)
-        self.linked: list[Path] = []
-        self.broken: list[str] = []
+def prepare(root: Path, sources: Path) -> None:
+    """Copy the course, and adapt what GitHub and JupyterLab show well but Sphinx would not."""
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.npz", "solutions")
+    sources.mkdir()
+    for path in root.iterdir():
+        if path.name in FOLDERS:
+            shutil.copytree(path, sources / path.name, ignore=ignored)
+        elif path.is_file() and not path.name.startswith(".") and (path.suffix != ".ipynb"):
+            shutil.copy(path, sources)
+    for path in sources.rglob("*.md"):  # a table's caption becomes its page's title
+        text = re.sub(r"\A\*\*(.+)\*\*\n", r"# \1\n", path.read_text("utf-8"))
+        path.write_text(with_site_links(text, path), "utf-8")
+    for path in sources.rglob("*.ipynb"):
+        notebook = json.loads(path.read_bytes())
+        notebook["metadata"].pop("widgets", None)
+        for cell in notebook["cells"]:
+            source = "".join(cell["source"])
+            if cell["cell_type"] == "markdown":
+                cell["source"] = with_site_links(source, path)
+            elif cell["cell_type"] == "code":
+                cell["outputs"] = [output for output in cell["outputs"] if needs_no_kernel(output)]
+                tags = cell["metadata"].setdefault("tags", [])
+                teaches = "live" in tags or re.search(r"^(def|class) ", source, re.MULTILINE)
+                if path.parent.name == "notebooks" and (path.stem.endswith("appendix") or not teaches):
+                    tags.append("hide-input")
+        path.write_text(json.dumps(notebook), "utf-8")
+    (sources / "index.md").write_text(index(sources), "utf-8")
 
-    def build(self) -> None:
-        shutil.rmtree(self.out, ignore_errors=True)
-        self.out.mkdir(parents=True, exist_ok=True)
-        (self.out / STAMP).touch()
-        colours = HtmlFormatter().get_style_defs(".highlight")
-        (self.out / "style.css").write_text(f"{colours}\n{(THEME / 'style.css').read_text('utf-8')}", "utf-8")
-        if self.mathjax:
+
+def needs_no_kernel(output: dict) -> bool:
+    data = output.get("data", {})
+    return "application/vnd.jupyter.widget-view+json" not in data and data not in ({"text/plain": t} for t in ("", []))
+
+
+def with_site_links(text: str, page: Path) -> str:
+    """A site has no folder listings, and its anchors are GitHub's, not JupyterLab's."""
+
+    def rewrite(link: re.Match[str]) -> str:
+        words, path, fragment = link[1], link[2], link[3]
+        if path and (folder := page.parent / unquote(path)).is_dir():
+            return f"[{words}]({path.rstrip('/')}/README.md)" if (folder / "README.md").exists() else words
+        anchor = "#" + re.sub(r"[^\w\-]", "", unquote(fragment).lower()) if fragment else ""
+        return f"[{words}]({path}{anchor})"
+
+    return re.sub(r"\[([^\[\]]+)\]\(([^():#\s]*)(#[^()\s]+)?\)", rewrite, text)
+
+
+def build(root: Path, out: Path, mathjax: Path | None) -> bool:
+    """Returns whether it went without a warning, such as that of a broken link."""
+    with TemporaryDirectory() as scratch:
+        sources, pages = Path(scratch, "sources"), Path(scratch, "pages")  # MyST-NB also writes beside the pages
+        prepare(root, sources)
+        options = ["--quiet", "--fail-on-warning", "--conf-dir", SETTINGS, "--doctree-dir", f"{scratch}/trees"]
+        if mathjax:
+            options += ["--define", f"mathjax_path=mathjax/MathJax.js?config={MATHJAX_CONFIG}"]
             for name in MATHJAX_FOLDERS:
-                shutil.copytree(self.mathjax / name, self.out / "mathjax" / name)
+                shutil.copytree(mathjax / name, pages / "_static/mathjax" / name)
+            (pages / "_static/mathjax/config").mkdir()
             for name in MATHJAX_FILES:
-                copy(self.mathjax / name, self.out / "mathjax" / name)
-
-        self.write_page(self.root / "index.md", markdown2html(index(self.root)))
-        for source in self.linked:  # the list grows as pages are written
-            if source.suffix == ".ipynb":
-                self.write_page(source, self.exporter.from_filename(str(source))[0])
-            elif source.suffix == ".md":
-                self.write_page(source, markdown2html(source.read_text("utf-8")))
-            else:
-                copy(source, self.place(source))
-
-    def place(self, source: Path) -> Path:
-        path = self.out / source.relative_to(self.root)
-        return path.with_suffix(".html") if path.suffix in PAGES else path
-
-    def write_page(self, source: Path, html: str) -> None:
-        body, page = BeautifulSoup(html, "html.parser"), self.place(source)
-        name_headings(body)
-        self.rewrite_links(body, source)
-        top = "../" * (len(page.relative_to(self.out).parts) - 1)
-        mathjax = f"{top}mathjax/MathJax.js?config={MATHJAX_CONFIG}" if self.mathjax else self.exporter.mathjax_url
-        title = body.h1.get_text() if body.h1 else source.stem
-        page.parent.mkdir(parents=True, exist_ok=True)
-        page.write_text(self.template.render(title=title, top=top, mathjax=mathjax, body=str(body)), "utf-8")
-
-    def rewrite_links(self, body: BeautifulSoup, source: Path) -> None:
-        for tag in body.select("a[href], img[src]"):
-            attribute = "href" if tag.name == "a" else "src"
-            url = urlsplit(str(tag[attribute]))
-            if url.scheme or url.netloc:
-                continue
-            target = (source.parent / unquote(url.path)).resolve() if url.path else source
-            if (target / "README.md").is_file():
-                target /= "README.md"
-            if not (target.exists() and target.is_relative_to(self.root)):
-                self.broken.append(f"{source.relative_to(self.root)} links to {url.path}, which is not in the course.")
-            elif target.is_dir():  # a static site has no folder listings, so only the link's text stays
-                tag.unwrap()
-            else:
-                if target not in self.linked:
-                    self.linked.append(target)
-                path = Path(os.path.relpath(self.place(target), self.place(source).parent)).as_posix()
-                tag[attribute] = quote(path) + (f"#{slug(unquote(url.fragment))}" if url.fragment else "")
-
-
-def name_headings(body: BeautifulSoup) -> None:
-    for anchor in body.select("a.anchor-link"):
-        anchor.decompose()
-    names: list[str] = []
-    for heading in body.select("h1, h2, h3, h4, h5, h6"):
-        name = slug(heading.get_text())
-        heading["id"] = f"{name}-{names.count(name)}" if name in names else name
-        names.append(name)
-
-
-def copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
+                shutil.copyfile(mathjax / name, pages / "_static/mathjax" / name)
+        status = build_main([*map(str, options), str(sources), str(pages)])
+        (pages / STAMP).touch()
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(pages, out, dirs_exist_ok=True)
+    return status == 0
 
 
 def main(arguments: list[str] | None = None, root: Path = ROOT) -> None:
@@ -164,12 +139,9 @@ def main(arguments: list[str] | None = None, root: Path = ROOT) -> None:
         parser.error(f"{mathjax} has no {missing[0]}. Give --mathjax the top folder of MathJax 2.7.")
     if mathjax and mathjax.resolve().is_relative_to(out):
         parser.error(f"{mathjax} would be deleted with the old site. Give --mathjax a copy outside it.")
-
-    site = Site(root, out, mathjax)
-    site.build()
-    if site.broken:
-        sys.exit("\n".join(site.broken))
-    print(f"Wrote {sum(1 for _ in out.rglob('*.html'))} pages. Open {out / 'index.html'}")
+    if not build(root, out, mathjax):
+        sys.exit("The site has the faults above. Mend them in the pages that they name.")
+    print(f"Wrote the site. Open {out / 'index.html'}")
 
 
 if __name__ == "__main__":
