@@ -1,5 +1,6 @@
 import csv
 import html
+import io
 import json
 import re
 import shutil
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 from commands import ROOT
 from matplotlib.figure import Figure
+from PIL import Image
 
 from hsilib import Run, collect
 from hsilib.datasets import CropSplit, Fields, RandomShare
@@ -139,6 +141,20 @@ def test_a_figure_names_changed_parameters_and_a_single_seed_in_both_files(resul
     pdf = (tmp_path / "figures/toy/toy-maps.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
     assert set(re.findall(rb"/(?:Width|Height) (\d+)", pdf)) == {b"145"}
+
+
+@pytest.mark.parametrize("place", ["outside upper center", "outside lower center"])
+def test_a_stamp_moves_nothing_in_the_figure(place):
+    def picture(stamp):
+        figure = Figure((6, 3), layout="constrained")
+        figure.subplots().plot([1, 2], label="A line")
+        figure.legend(loc=place)
+        return np.array(Image.open(io.BytesIO(png(figure, stamp))).convert("L"), float)
+
+    plain, stamped = picture(""), picture("A stamp of two lines. " * 5)
+    assert len(stamped) > len(plain)
+    rows = [np.flatnonzero((image[: len(plain) - 5] < 200).any(axis=1)) for image in (plain, stamped)]
+    assert rows[0][[0, -1]] == pytest.approx(rows[1][[0, -1]], abs=1)
 
 
 def test_a_sweep_takes_text_keeps_experiments_apart_and_pairs_differences(results):

@@ -66,6 +66,7 @@ def live_curve(epochs: int, ylabel: str = "Training loss") -> Iterator[Callable[
         axes.plot(range(1, len(values) + 1), values, ".-", color=COLOURS[0])
         title = f"Epoch {len(values)} of {epochs}: {values[-1]:.3g}{remark}" if values else "Starting"
         axes.set(xlim=(0, epochs + 1), ylim=(0, None), xlabel="Epoch", ylabel=ylabel, title=title)
+        axes.locator_params("x", integer=True)
         axes.grid(alpha=0.3)
         return Image(png(figure), alt=f"{ylabel} after each epoch")
 

@@ -1,5 +1,6 @@
 """Sweeps, training histories, confusion matrices and paired differences."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -93,10 +94,14 @@ def _sweep(
             )
     axes.set_xscale("log" if log and numeric and ticks else "linear")
     labels = [f"{value:g}" if numeric else text.plot(names.value(x, value)) for value in ticks]
-    crowded = sum(map(len, labels)) > 36 and not numeric
-    axes.set_xticks([*ticks.values()], labels, rotation=30 * crowded, ha="right" if crowded else "center")
+    if len(labels) <= 4 or numeric:
+        axes.set_xticks([*ticks.values()], [textwrap.fill(label, 12, break_long_words=False) for label in labels])
+    else:
+        axes.set_xticks([*ticks.values()], labels, rotation=30, ha="right", rotation_mode="anchor")
     axes.minorticks_off()
-    axes.update_datalim([(tick, 0) for tick in ticks.values()], updatey=False)
+    axes.update_datalim(
+        [(tick + side * 0.3 * (not numeric), 0) for tick in ticks.values() for side in (-1, 1)], updatey=False
+    )
     axes.autoscale_view()
     for value in ticks.keys() - set(rows.loc[rows[metric].notna(), x]):
         place = axes.get_xaxis_transform()

@@ -42,7 +42,8 @@ def render(figure: Figure, stamp: str = "", suffixes: Sequence[str] = (".png", "
     engine, box = figure.get_layout_engine(), figure.get_tightbbox()
     figure.set_layout_engine(None if engine is None else "none")  # laid out once, for both files
     for legend in figure.legends:  # or it would follow the edge of the page down, over the stamp
-        legend.set_bbox_to_anchor(legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted()).frozen())
+        anchor = legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted())
+        legend.set_bbox_to_anchor(anchor.frozen(), figure.transFigure)
     words = textwrap.fill(text.plot(stamp), max(40, int(box.width * 13)))
     width, height = figure.get_size_inches()
     below = (box.x0 + box.x1) / 2 / width, (box.y0 - 0.1) / height

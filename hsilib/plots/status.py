@@ -41,7 +41,7 @@ class Status:
 
 
 def job_marks(workspace: Workspace) -> str:
-    changes = "; ".join(f"{name} = {_typed(value)}" for name, value in workspace.changed.items())
+    changes = "; ".join(f"{name} = {value}" for name, value in workspace.changed.items())
     return f"{QUICK * workspace.quick} {f'Changed parameters: {changes}.' * bool(changes)}".strip()
 
 
