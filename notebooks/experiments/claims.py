@@ -198,7 +198,8 @@ def _mstcc(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     parts = parts.assign(border=parts["record"].map(_border_oa, na_action="ignore").astype(float))
     variant = {label: _pick(parts, label=label) for label in mstcc.variants()}
     printed = {
-        label: _printed(paper[paper["table"] == "table-04"], changes) for label, changes in mstcc.variants().items()
+        label: _printed(paper[paper["table"] == "table-04"], {name: changes[name] for name in ("mask", "ccb")})
+        for label, changes in mstcc.variants().items()
     }
     both = mstcc.FULL
     yield 1, _reaches(variant[both], columns["mstcc"])

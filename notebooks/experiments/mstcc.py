@@ -14,7 +14,8 @@ RIVALS = ("cnn2d", "cnn3d_mstcc", "fcn_elm", "spectralformer")
 FULL = "Mask + CCB"
 
 BARE = {"flips": False, "label_smoothing": 0, "optimiser": "adam", "weight_decay": 0}  # none of our training aids
-BLANKING = BARE | {"outside": 0, "training_only": False, "pool_centre": False, "widening": 0}
+_MASKING_OFF = {"outside": 0, "training_only": False, "pool_centre": False}
+BLANKING = BARE | _MASKING_OFF | {"widening": 0}
 
 # The reading is chosen in three steps. Each starts from the winner of the step before.
 MASKINGS: dict[str, dict[str, Any]] = {
@@ -43,9 +44,9 @@ AUTHORS = BARE | {"patch": 7, "batch": 64, "lr": 5e-4, "weight_decay": 5e-3, "de
 
 def variants(mask: str = "rectangle") -> dict[str, dict[str, Any]]:
     return {
-        "Neither": {"mask": "none", "ccb": False},
+        "Neither": {"mask": "none", "ccb": False} | _MASKING_OFF,
         "Mask": {"mask": mask, "ccb": False},
-        "CCB": {"mask": "none", "ccb": True},
+        "CCB": {"mask": "none", "ccb": True} | _MASKING_OFF,
         FULL: {"mask": mask, "ccb": True},
     }
 
@@ -107,7 +108,7 @@ def blanking(epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS) -> list[R
     return [
         run
         for label, changes in variants().items()
-        for run in _repeat(PINES, "mstcc", range(sweep_seeds), label=label, epochs=epochs, **changes, **BLANKING)
+        for run in _repeat(PINES, "mstcc", range(sweep_seeds), label=label, epochs=epochs, **changes | BLANKING)
     ]
 
 
