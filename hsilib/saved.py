@@ -54,7 +54,7 @@ def load(path: Path, device: str) -> tuple[Fitted, Origin, dict[str, Any]]:
                 raise InputError(
                     f"{path} has format {about['format']}, and this hsilib reads up to {FORMAT}. Upgrade hsilib."
                 )
-            method = get_method(about["method"], **_switched_off(get_method(about["method"])) | about["settings"])
+            method = get_method(about["method"], **switched_off(get_method(about["method"])) | about["settings"])
             if method.revision != about["revision"]:
                 raise InputError(
                     f"{path} holds revision {about['revision']} of {method.name}, and this is revision "
@@ -94,7 +94,7 @@ def _origin(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> Origin:
     return Origin(tiles("labels") or [arrays["labels"]], tiles("probes"), spread, **about)
 
 
-def _switched_off(method: Method) -> dict[str, Any]:
+def switched_off(method: Method) -> dict[str, Any]:
     """Each setting's off position. A file that lacks a setting is older than it, whatever today's default is."""
     groups = filter(None, (method.inputs, method.training, method.config, method.wrapper))
     hints = {name: hint for group in groups for name, hint in get_type_hints(type(group)).items()}

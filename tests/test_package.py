@@ -12,7 +12,7 @@ from commands import ROOT, call, hsilib
 # Data flows from the first to the last. Packages in one group do not know one another.
 LAYERS = [
     {"errors"},
-    {"files", "processes", "workspace"},
+    {"files", "fingerprint", "processes", "workspace"},
     {"datasets", "metrics"},
     {"training"},
     {"models"},

@@ -1,6 +1,8 @@
 import io
 import json
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from hsilib.runs.plan import read_plan, write_plan
 from hsilib.runs.record import DamagedRecordError
 from hsilib.runs.run import key_of
 from hsilib.runs.store import Store
+from hsilib.runs.workers import LocalWorkers
 
 SPLIT = RandomShare(5)
 COMMITTED = Store(ROOT / "results/runs")
@@ -49,14 +52,8 @@ def test_a_scene_that_is_edited_in_place_loses_its_records(small):
 
 def test_a_new_setting_that_is_off_keeps_the_key_and_a_new_revision_does_not():
     run = Run("indian_pines", SPLIT, "svm")
-
-    @dataclass(frozen=True)
-    class Later:
-        c: float = 20.0
-        balanced: bool = False
-
-    assert Run("indian_pines", SPLIT, replace(run.method, config=Later())).key == run.key
-    assert Run("indian_pines", SPLIT, replace(run.method, config=Later()), balanced=True).key != run.key
+    off, on = (run.describe() | {"settings": run.method.settings | {"balanced": value}} for value in (False, True))
+    assert key_of(off) == run.key != key_of(on)
     assert Run("indian_pines", SPLIT, replace(run.method, revision=2)).key != run.key
 
 
@@ -174,15 +171,22 @@ def test_own_networks_reach_the_workers_and_a_failure_spares_the_others(small, t
             return super().train(mode)
 
     settings = {"inputs": Inputs(components=9, patch=3), "training": Training(epochs=60, lr=0.01)}
-    for name, network, revision in (("afresh", Mine, None), ("kept", Mine, 1), ("crashes", Crashes, 1)):
-        register(name, revision=revision, **settings)(network)
-    runs = [Run(small, RandomShare(30), name) for name in ("crashes", "afresh", "kept")]
+    for name, network in (("kept", Mine), ("crashes", Crashes)):
+        register(name, **settings)(network)
+    runs = [Run(small, RandomShare(30), name) for name in ("crashes", "kept")]
     with pytest.raises(InputError, match="crashes on window"):
         collect(runs, train=True)
     assert [path.name.split("-")[0] for path in tmp_path.rglob("*.npz")] == ["kept"]
-    assert collect(runs[1:]).oa.isna().tolist() == [True, False]
-    afresh, kept = collect(runs[1:], train=True).oa
-    assert afresh == kept > 70
+    assert collect(runs).oa[1] > 70
+
+
+def test_a_run_waits_until_the_memory_holds_it(monkeypatch):
+    monkeypatch.setattr("hsilib.runs.workers.free_gigabytes", lambda: 2.0)
+    small, wide = (Run("indian_pines", SPLIT, name) for name in ("svm", "mrvit"))
+    with closing(LocalWorkers(device="cpu")) as workers:
+        assert workers.has_room(wide)  # alone, it may try
+        workers.flying[Future()] = small
+        assert workers.has_room(small) and not workers.has_room(wide)
 
 
 def test_a_built_in_name_cannot_be_taken(own_registry):

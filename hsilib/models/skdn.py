@@ -26,6 +26,7 @@ from torch import Tensor, nn
 
 from hsilib.datasets import Scene, Shuffle, Split
 from hsilib.errors import InputError
+from hsilib.fingerprint import Code, code_of
 from hsilib.training.batches import Batches, batch_sizes, hold_back
 from hsilib.training.cost import Cost, Size
 from hsilib.training.hardware import Hardware
@@ -207,7 +208,11 @@ class SKDN(Method):
 
     @property
     def static(self) -> bool:
-        return self.backbone.static
+        return self.tested and self.backbone.static
+
+    @property
+    def code(self) -> Code:
+        return super().code | code_of(self.backbone_class)
 
     def size(self, bands: int, classes: int) -> Size | None:
         return self.backbone.size(bands, classes)

@@ -43,4 +43,6 @@ def _run(entry: dict[str, Any]) -> Run:
             f"The plan wants revision {entry['revision']} of {run.method.name}, and this hsilib has "
             f"{run.method.revision}. Install the same hsilib on both machines."
         )
+    if run.describe().get("code") != entry.get("code"):
+        raise InputError(f"The plan was made with other code for {run.method.name}. Copy your edits to this machine.")
     return run

@@ -75,7 +75,7 @@ def _on_current_data(runs: Iterable[Run]) -> list[Run]:
     copies: dict[Data, Data] = {
         run.scene: replace(run.scene) for run in runs if isinstance(run.scene, Scene | ImageFolder)
     }
-    return [run.on(copies[run.scene]) if run.scene in copies else run for run in runs]
+    return [run.on(copies[run.scene]) if run.scene in copies else run.renewed() for run in runs]
 
 
 def _spare_copies(runs: Iterable[Run], records: dict[str, Record | None]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,14 +13,15 @@ from hsilib.datasets import CropSplit, Fields, ImageFolder, Scene, Split, scene_
 from hsilib.datasets.preprocessing import check_components
 from hsilib.datasets.scene import SceneInfo
 from hsilib.errors import InputError
+from hsilib.fingerprint import Code, code_of, summary
 from hsilib.models import Method, get_method
+from hsilib.runs.protocol import WINDOW, on_crops, on_scene, window
 from hsilib.training.cost import Cost
 from hsilib.training.fitting import check_seed
 
 Data = str | Scene | Fields | ImageFolder
 
 QUICK_EPOCHS = 2
-WINDOW = 32  # side of the part of a scene that the quick profile uses
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -94,7 +96,23 @@ class Run:
             "settings": _plain(self.method.settings),
             "seed": self.seed,
             "quick": self.quick,
-        }
+        } | ({"code": code} if (code := summary(self.code)) else {})
+
+    @cached_property
+    def code(self) -> Code:
+        """Of all that decides its result, as that was when it was first asked for."""
+        splits = [self.split]
+        for split in splits:
+            splits += [part for part in vars(split).values() if isinstance(part, Split)]
+        protocol = (on_crops, type(self.scene)) if self.on_crops else (on_scene, *[window] * self.quick)
+        return self.method.code | code_of(*protocol, *map(type, splits))
+
+    def renewed(self) -> "Run":
+        """The same run, keyed on the code as it is now. A notebook may have redefined a helper or a constant."""
+        new = copy(self)
+        for name in ("code", "key", "cost"):
+            vars(new).pop(name, None)
+        return self if "code" not in vars(self) or new.code == self.code else new
 
     @cached_property
     def key(self) -> str:
@@ -145,7 +163,11 @@ def _plain(value: Any) -> Any:
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return value if isinstance(value, str | int | float | None) else repr(value)
+    return (
+        value
+        if isinstance(value, str | int | float | None)
+        else f"{getattr(value, '__name__', type(value).__name__)} [{summary(code_of(value))}]"
+    )
 
 
 def _canonical(value: Any) -> Any:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from filelock import BaseFileLock, Timeout
 from tqdm import tqdm
@@ -68,7 +69,7 @@ def train_runs(
                 if deadline is not None and time.monotonic() >= deadline:
                     progress.left += queue
                     queue.clear()
-                while len(flying) < workers.slots and (claim := _claim_next(queue, store)):
+                while len(flying) < workers.slots and (claim := _claim_next(queue, store, workers)):
                     flying[workers.submit(claim[0])] = claim
                 if not quiet:
                     show(workers.status()[:8])
@@ -87,9 +88,9 @@ def train_runs(
     return progress
 
 
-def _claim_next(queue: deque[Run], store: Store) -> tuple[Run, BaseFileLock] | None:
+def _claim_next(queue: deque[Run], store: Store, workers: Workers) -> tuple[Run, BaseFileLock] | None:
     """Take the first run that no other job is training. Those that another job has finished are dropped."""
-    for run in list(queue):
+    for run in takewhile(workers.has_room, list(queue)):
         lock = store.lock(run)
         try:
             lock.acquire(blocking=False)

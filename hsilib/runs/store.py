@@ -39,8 +39,6 @@ class Store:
 
     def load(self, run: Run) -> Record | None:
         """The run's record, if there is one. Raises `DamagedRecordError` if its file cannot be trusted."""
-        if run.method.revision is None:
-            return None
         for folder in (self.folder, *self.others):
             path = _path(folder, run)
             if path.exists():
@@ -51,9 +49,7 @@ class Store:
         return None
 
     def save(self, run: Run, record: Record) -> None:
-        """Keep the record, unless its method has no revision to tell a later edit by."""
-        if run.method.revision is not None:
-            write(_path(self.folder, run), record.to_bytes())
+        write(_path(self.folder, run), record.to_bytes())
 
 
 def _path(folder: Path, run: Run) -> Path:

@@ -14,9 +14,10 @@ import torch
 
 from hsilib.datasets import Scene, load_scene
 from hsilib.errors import InputError
+from hsilib.fingerprint import differences
 from hsilib.models import get_method, list_methods, skdn
-from hsilib.processes import Processes, cores
-from hsilib.runs.execute import execute
+from hsilib.processes import Processes, at_once, free_gigabytes
+from hsilib.runs.execute import carry_out
 from hsilib.runs.run import Run
 from hsilib.runs.shared_gpu import SharedGpu
 from hsilib.training.hardware import Hardware
@@ -24,6 +25,8 @@ from hsilib.training.progress import PAUSE, Epoch, silenced, watching
 
 RUNS_PER_PROCESS = 6  # on a GPU, which one of these small networks cannot keep busy
 PROCESSES_PER_GPU = 3
+BASE, CUDA_BASE = 0.55, 3.0  # gigabytes of a worker that has loaded torch, and CUDA's libraries too
+SCENE_COPIES = 4  # in float32: as read, preprocessed, padded and shuffled
 
 
 class Workers(Protocol):
@@ -32,6 +35,9 @@ class Workers(Protocol):
     @property
     def slots(self) -> int:
         """How many runs may be in flight."""
+
+    def has_room(self, run: Run) -> bool:
+        """Whether the memory holds this run beside those in flight."""
 
     def submit(self, run: Run) -> Future[bytes]:
         """The run's record, as the bytes of its file."""
@@ -50,17 +56,38 @@ class LocalWorkers:
     def __init__(self, jobs: int | None = None, device: str = "auto") -> None:
         self.device = Hardware.detect(device).device
         self.has_gpu = self.device != "cpu"
-        self.slots = jobs or (min(cores(), PROCESSES_PER_GPU * RUNS_PER_PROCESS) if self.has_gpu else cores())
+        self.free = (
+            math.inf,
+            math.inf,
+        )  # gigabytes, of the machine and of the GPU. Given `jobs`, nothing is held back.
+        if not jobs:
+            self.free = free_gigabytes(), torch.cuda.mem_get_info(self.device)[0] / 1e9 if self.has_gpu else math.inf
+        self.slots = jobs or (
+            min(at_once(BASE), PROCESSES_PER_GPU * RUNS_PER_PROCESS) if self.has_gpu else at_once(BASE)
+        )
         self.processes, self.notes = Processes(), TemporaryDirectory(prefix="hsilib-", ignore_cleanup_errors=True)
         self.flying: dict[Future[bytes], Run] = {}
         self.shared = [SharedGpu(self.device, RUNS_PER_PROCESS) for _ in range(-(-self.slots // RUNS_PER_PROCESS))]
+
+    def has_room(self, run: Run) -> bool:
+        flying = [its for future, its in self.flying.items() if not future.done()]
+        needs = zip(*map(self._gigabytes, [run, *flying]), strict=True)
+        return not flying or all(sum(need) <= free for need, free in zip(needs, self.free, strict=True))
+
+    def _gigabytes(self, run: Run) -> tuple[float, float]:
+        """A rough need for the machine's memory and for the GPU's."""
+        data, model = SCENE_COPIES * 4 * math.prod(run.info.shape) / 1e9, run.cost.memory / 1e9
+        if not (self.has_gpu and run.method.training):
+            return BASE + data + model, 0
+        process = CUDA_BASE / RUNS_PER_PROCESS if run.method.static else CUDA_BASE
+        return process + data, process / 2 + data / SCENE_COPIES + model
 
     def submit(self, run: Run) -> Future[bytes]:
         """Only steps that are replayed leave their process free for other runs."""
         shares = self.has_gpu and run.method.static
         place = min(self.shared, key=lambda process: process.busy) if shares else self.processes
         device, note = self.device if run.method.training else "cpu", Path(self.notes.name, run.key)
-        future = place.submit(_work, cloudpickle.dumps(run), device, None, note)
+        future = place.submit(_work, _packed(run), device, None, note)
         self.flying = {other: its for other, its in self.flying.items() if not other.done()} | {future: run}
         return future
 
@@ -100,6 +127,9 @@ class ClusterWorkers:
     def slots(self) -> int:
         return max(1, len(self.client.nthreads()))  # workers come and go; with none, one run waits for the first
 
+    def has_room(self, run: Run) -> bool:
+        return True  # Dask watches its workers' memory
+
     def submit(self, run: Run) -> Future[bytes]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -107,7 +137,7 @@ class ClusterWorkers:
                 scene = cloudpickle.dumps(load_scene(run.benchmark))
                 self.scenes[run.benchmark] = self.client.submit(cloudpickle.loads, scene)
             scene = self.scenes.get(run.benchmark or "")
-            return self.executor.submit(_work_on_cluster, cloudpickle.dumps(run), self.device, scene, self.revisions)
+            return self.executor.submit(_work_on_cluster, _packed(run), self.device, scene, self.revisions)
 
     def status(self) -> list[str]:
         return []
@@ -115,6 +145,11 @@ class ClusterWorkers:
     def close(self) -> None:
         self.executor.shutdown(wait=False)
         self.client.close()
+
+
+def _packed(run: Run) -> bytes:
+    _ = run.key  # so that it travels with the fingerprint of the code on this side
+    return cloudpickle.dumps(run)
 
 
 def _work(run: bytes, device: str, scene: Scene | None = None, note: Path | None = None) -> bytes:
@@ -128,8 +163,14 @@ def _work(run: bytes, device: str, scene: Scene | None = None, note: Path | None
             with suppress(OSError):  # a full disk is no reason to stop training
                 note.write_text(str(epoch))
 
+    asked = cloudpickle.loads(run)
+    if other := differences(asked.code, asked.renewed().code):
+        raise InputError(
+            f"The worker has other code for {', '.join(other)}. After editing a file, restart Python or the kernel. "
+            "To change a built-in method in a notebook, register a subclass. On a cluster, install the same code."
+        )
     with silenced(), watching(tell):
-        return execute(cloudpickle.loads(run), Hardware.detect(device), scene)[0].to_bytes()
+        return carry_out(asked, Hardware.detect(device), scene)[0].to_bytes()
 
 
 _ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker would share torch's random stream

@@ -33,7 +33,7 @@ class GraphNetwork(Network):
 
     def suited(self, blank: Fitted) -> Fitted:
         """Float32, and faster layers only where hsilib's tests have compared them."""
-        return replace(blank, hardware=Hardware(blank.hardware.device, tuned=blank.hardware.tuned and self.built_in))
+        return replace(blank, hardware=Hardware(blank.hardware.device, tuned=blank.hardware.tuned and self.tested))
 
     def network(self, bands: int, classes: int, hardware: Hardware) -> Any:
         network = self.build(bands, classes).to(hardware.device)

@@ -5,17 +5,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from hsilib import fingerprint
 from hsilib.datasets import Scene, Split
 from hsilib.datasets.crops import Crops
 from hsilib.datasets.patches import check_side
 from hsilib.datasets.preprocessing import Projection
 from hsilib.datasets.tiles import TILE, Tile, tiles
 from hsilib.errors import InputError, unknown
+from hsilib.fingerprint import UNNAMED, Code, code_of, code_of_settings, digest
 from hsilib.training.cost import Cost, Size
 from hsilib.training.hardware import Hardware, within_memory
 from hsilib.training.loop import History
@@ -64,7 +66,7 @@ class Method(ABC):
     inputs: Inputs
     training: Training | None
     config: Any  # a frozen dataclass with the method's own settings
-    revision: int | None  # raised whenever the method's results change; None means that records are never kept
+    revision: int | None  # of a built-in method: raised when its results are meant to change
     stand_in: bool = False  # our own layers, because the method has no usable public description
     halo: int | None = 0  # how far an estimator looks beyond a pixel; None for the whole scene
     quick: dict[str, Any] = field(default_factory=dict)  # settings that narrow it for the quick profile
@@ -148,7 +150,7 @@ class Method(ABC):
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting, by name."""
-        return {name: value for group in self.groups.values() for name, value in asdict(group).items()}
+        return {part.name: getattr(group, part.name) for group in self.groups.values() for part in fields(group)}
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -158,6 +160,18 @@ class Method(ABC):
     @property
     def built_in(self) -> bool:
         return self.factory.__module__.startswith("hsilib.models.")
+
+    @property
+    def code(self) -> Code:
+        """Of all that it fits and predicts with."""
+        code = code_of(type(self), self.factory).union(*map(code_of_settings, self.groups.values()))
+        name = f"{self.factory.__module__}.{self.factory.__qualname__}:registered" if self.built_in else UNNAMED
+        return code | {f"{name} {digest(self.kind, self.halo, self.stages)}"}
+
+    @property
+    def tested(self) -> bool:
+        """Whether it is a built-in method that nobody has edited, and so is what hsilib's tests cover."""
+        return self.built_in and not fingerprint.unknown(self.code)
 
     def configured(self, **settings: Any) -> "Method":
         """The same method with some settings changed."""

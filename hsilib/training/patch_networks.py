@@ -12,6 +12,7 @@ from torch.nn.parameter import is_lazy
 
 from hsilib.datasets.crops import Crops
 from hsilib.datasets.patches import Patches, pad
+from hsilib.fingerprint import code_of
 from hsilib.training.batches import Batches, Source, batch_sizes, hold_back
 from hsilib.training.cost import Cost, Size, activations, measure
 from hsilib.training.fast.check import suitable
@@ -44,7 +45,7 @@ class PatchNetwork(Network):
 
     @property
     def static(self) -> bool:
-        return self.built_in
+        return self.tested
 
     def check(self, on_crops: bool = False) -> None:
         if not on_crops:  # a crop needs no centre
@@ -53,7 +54,7 @@ class PatchNetwork(Network):
     def suited(self, blank: Fitted) -> Fitted:
         bands, side = blank.projection.size, self.inputs.patch
         build = partial(self.network, bands, len(blank.classes))
-        return replace(blank, hardware=suitable(blank.hardware, build, (bands, side, side), tested=self.static))
+        return replace(blank, hardware=suitable(blank.hardware, build, (bands, side, side), tested=self.tested))
 
     def network(self, bands: int, classes: int, hardware: Hardware) -> Any:
         network = self.build(bands, self.inputs.patch, classes).to(hardware.device)
@@ -121,7 +122,7 @@ class PatchNetwork(Network):
             values, first = activations(network, hardware.laid_out(source(numbers[:1])))
         at_once = max(1, (64 if hardware.device == "cpu" else 512) >> (values // WIDE).bit_length())
         if hardware.tuned:
-            forward, source = for_prediction(network, source, numbers, hardware, stages, tested=self.static)
+            forward, source = for_prediction(network, source, numbers, hardware, stages, tested=self.tested)
         with torch.inference_mode(), hardware.autocast():
             scores = first.new_empty(len(numbers), first.shape[1], dtype=torch.float32)
             for batch, place in zip(numbers.split(at_once), scores.split(at_once), strict=True):
@@ -150,7 +151,7 @@ class PatchNetwork(Network):
 
     def size(self, bands: int, classes: int) -> Size:
         bands, patch = self.inputs.components or bands, self.inputs.patch
-        key = (self.factory, repr(self.config), bands, patch, classes)
+        key = (code_of(self.factory), self.factory, repr(self.config), bands, patch, classes)
         if key not in _SIZES:
             with seeded(0):
                 _SIZES[key] = measure(

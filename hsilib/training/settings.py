@@ -92,7 +92,7 @@ def override(group: T, settings: dict[str, Any]) -> T:
     mine = [f.name for f in fields(untyped) if f.name in settings]
     if not mine:
         return group
-    hints = get_type_hints(type(group))
+    hints = _hints(untyped.__class__)
     return replace(untyped, **{name: _checked(name, settings[name], hints[name]) for name in mine})
 
 
@@ -109,6 +109,11 @@ def _checked(name: str, value: Any, hint: Any) -> Any:
         else:
             remedy = REMEDIES.get(hint) or error.errors()[0]["msg"].replace("Input should be", "Use")
         raise InputError(f"{name} cannot be {value!r}. {remedy}.") from None
+
+
+@cache
+def _hints(group: Any) -> dict[str, Any]:
+    return get_type_hints(group)
 
 
 @cache

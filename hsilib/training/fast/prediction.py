@@ -38,6 +38,8 @@ def for_prediction(
             return network, source
         return forward, shared_features(local, source, hardware) if local else source
     except Exception:
+        if tested:
+            raise
         return network, source
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from hsilib import fingerprint
 from hsilib.training.fast.depthwise import DepthwiseConv2d
 from hsilib.training.fast.volumes import BandedBatchNorm3d, BandedConv3d, Fold, VolumeConv2d
 
@@ -22,7 +23,10 @@ FASTER_ON_GPU: dict[type, Any] = {}
 
 
 def faster_form(subclass: L) -> L:
-    """Marks a subclass of a model's own layer as its faster equal, wherever `subclass.suits(layer)`."""
+    """Marks a subclass of a model's own layer as its faster equal, wherever `subclass.suits(layer)`.
+
+    Once either class is edited, the plain layer is used, so that the edit takes effect.
+    """
     plain: Any = subclass.__base__
     plain.faster_form = subclass
     return subclass
@@ -34,7 +38,8 @@ def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
         _merge_folds(network)
     for layer in network.modules():
         faster = (FASTER_ON_CPU if device == "cpu" else FASTER_ON_GPU).get(type(layer))
-        faster = faster or vars(type(layer)).get("faster_form")
+        if "faster_form" in vars(type(layer)) and not fingerprint.unknown(fingerprint.code_of(type(layer))):
+            faster = layer.faster_form
         if faster is not None and faster.suits(layer):
             layer.__class__ = faster
         if isinstance(layer, nn.ReLU):  # in place on a view, its gradient would be copied into the wrong layout
