@@ -174,6 +174,18 @@ def test_a_failing_cell_is_named_and_the_notebook_stays(tmp_path, monkeypatch, c
     assert broken.read_bytes() == before and nbformat.read(sound, 4).cells[2].outputs
 
 
+def test_only_the_quick_profile_does_the_exercises_and_a_wrong_answer_fails_it(tmp_path, monkeypatch, capsys):
+    path = write_notebook(tmp_path, body="total = 1 + 1")
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(
+        nbformat.v4.new_code_cell("assert total == 3", metadata={"tags": ["answer", "skip-execution"]})
+    )
+    nbformat.write(notebook, path)
+    assert call(monkeypatch, capsys, "reproduce")[0] == 0
+    status, output = call(monkeypatch, capsys, "reproduce", "--profile", "quick")
+    assert status == 1 and "failed in cell 4 (assert total == 3): AssertionError" in output
+
+
 def test_heavy_runs_and_the_time_limit(tmp_path, monkeypatch, capsys):
     write_notebook(tmp_path, SVMS + '\nruns += [Run("indian_pines", RandomShare(5), "dacinet", epochs=1000)]')
     assert "train 3 runs" in call(monkeypatch, capsys, "reproduce", "--dry-run", "--heavy", "--device", "cpu")[1]

@@ -39,7 +39,10 @@ def execute_all(notebooks: dict[Notebook, dict[str, Any]], workspace: Workspace,
 
 
 def execute(source: Path, parameters: dict[str, Any], workspace: Workspace) -> tuple[str | None, float]:
-    """Write the executed notebook under `build`. In a plain call that succeeds, it also replaces `source`."""
+    """Write the executed notebook under `build`. In a plain call that succeeds, it also replaces `source`.
+
+    The worked answers to a lesson's exercises are tagged `skip-execution`. Only the quick profile executes them.
+    """
     import nbformat
     import papermill
 
@@ -61,6 +64,7 @@ def execute(source: Path, parameters: dict[str, Any], workspace: Workspace) -> t
             progress_bar=False,
             request_save_on_cell_execute=False,
             execution_timeout=CELL_SECONDS,
+            skip_cells_with_tag="" if workspace.quick else "skip-execution",
             extra_arguments=["--log-level=CRITICAL"],  # a kernel logs its own shutdown as an error
         )
     except papermill.PapermillExecutionError as error:
