@@ -89,6 +89,39 @@ def test_all_scenes_goes_on_past_missing_ones(local_catalog, tmp_path, monkeypat
     assert status == 0 and "Left out 1 runs: on ksc" in output and len(list(tmp_path.rglob("*.npz"))) == 1
 
 
+def test_a_cube_is_known_by_its_values_in_a_local_file_of_any_name(server, tmp_path):
+    cube = np.arange(6000, dtype=np.uint16).reshape(10, 20, 30)
+    array = {"shape": cube.shape, "dtype": "uint16", "sha256": hashlib.sha256(cube.tobytes()).hexdigest()}
+    file, folder = RemoteFile("x.mat", SHA256, [server.url + "/good"], array), tmp_path / "data"
+    folder.mkdir()
+    savemat(folder / "x.mat", {"x": cube[::-1]})
+    np.save(folder / "nearly.npy", cube + 0.5)
+    (folder / "other.mat").write_bytes(bytes(9000))
+    assert file.local_array("x") is None
+    savemat(folder / "my scene.mat", {"values": cube.astype(float)})
+    assert (file.local_array("x") == cube).all() and not server.asked
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("pavia_university_fixed", "PaviaU_rebuilt.mat"),
+        ("salinas_8bit", "Salinas_8bit.mat"),
+        ("ksc_8bit", "KSC_8bit.mat"),
+    ],
+)
+def test_the_real_cubes(real_file, name, file):
+    real_file(file)
+    scene, info = load_scene(name, download=False), scene_info(name)
+    assert (scene.cube.shape, scene.info.class_sizes) == (info.shape, info.class_sizes)
+    assert ("8-bit copy" in info.title) == bool(info.lossy_copy_of) == (scene.cube.max() <= 255)
+
+
+def test_a_copy_without_a_download_says_how_to_make_it(server):
+    with pytest.raises(MissingFileError, match="no download. Stack the PNG files"):
+        catalog.fetch_file("KSC_8bit.mat")
+
+
 def test_indian_pines(pines):
     assert (pines.cube.shape, pines.info.class_sizes) == ((145, 145, 200), scene_info("indian_pines").class_sizes)
     assert sum(pines.info.class_sizes.values()) == 10249

@@ -8,7 +8,7 @@ from hsilib.errors import unknown
 from hsilib.reproduce.notebooks import changes, inventory, literals, parse_value, select
 from hsilib.workspace import Workspace
 
-# Estimated seconds of training that one `collect` starts by itself, as long as `long_training` is not set.
+# Estimated seconds of training that a lesson starts by itself, in all, as long as `long_training` is not set.
 AS_IT_STANDS, WITH_CHANGES = 60, 600
 
 
@@ -31,6 +31,7 @@ def start(lesson: str, names: dict[str, Any]) -> None:
         names.update(values)
         changed = changes(values, defaults)
         allowance = math.inf if values.get("long_training") else WITH_CHANGES if changed else AS_IT_STANDS
+        allowance = allowance if "long_training" in values else 0  # such a lesson only reads records
         workspace = replace(workspace, lesson=notebook.name, changed=changed, allowance=allowance)
     Workspace.active = workspace
 

@@ -47,7 +47,11 @@ def collect(
     missing = [run for run in actual if records[run.key] is None]
     if missing and (train or workspace.allowance):
         here = missing if download else _on_this_machine(missing)
-        records |= _train(here if train else _affordable(here, workspace.allowance), store, quiet)
+        if not train:
+            here = _affordable(here, workspace.allowance)
+            left = workspace.allowance - sum(run.cost.seconds for run in here)
+            Workspace.active = replace(workspace, allowance=left)
+        records |= _train(here, store, quiet)
         missing = [run for run in missing if records[run.key] is None]
     if missing and not quiet:
         print(f"{len(actual) - len(missing)} of {len(actual)} runs have a record.")
