@@ -111,6 +111,12 @@ def test_a_lesson_keeps_its_pictures_and_equations(site: Path) -> None:
     assert page.select("article .math") and page.select("details.above-input")
 
 
+def test_a_worked_answer_is_folded_though_it_defines_a_function(site: Path) -> None:
+    page = parsed(site / "notebooks/02_first_classifier.html")
+    folded = "".join(part.get_text() for part in page.select("details.above-input"))
+    assert "def accuracy(" in folded and "def three_scores(" not in folded
+
+
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_links_work_in_jupyterlab(source: Path) -> None:
     def words(text: str) -> list[str]:

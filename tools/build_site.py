@@ -83,7 +83,9 @@ def prepare(root: Path, sources: Path) -> None:
                 cell["outputs"] = [output for output in cell["outputs"] if needs_no_kernel(output)]
                 tags = cell["metadata"].setdefault("tags", [])
                 teaches = "live" in tags or re.search(r"^(def|class) ", source, re.MULTILINE)
-                if path.parent.name == "notebooks" and (path.stem.endswith("appendix") or not teaches):
+                if path.parent.name == "notebooks" and (
+                    path.stem.endswith("appendix") or "answer" in tags or not teaches
+                ):
                     tags.append("hide-input")
         path.write_text(json.dumps(notebook), "utf-8")
     (sources / "index.md").write_text(index(sources), "utf-8")

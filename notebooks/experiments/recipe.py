@@ -20,6 +20,27 @@ SHARES = {PINES: 5, "pavia_university": 1, "salinas": 1, "ksc": 5}  # of the gri
 METHODS = ("recipe", "smoothed_svm", "svm", "rf")
 
 
+def controls(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
+    """The recipe beside the controls: where it was developed, and on Salinas-A, which was first scored afterwards."""
+    return [
+        Run(scene, split, method, seed)
+        for scene, _ in covered(scenes, (PINES, "salinas_a"))
+        for split in PROTOCOLS
+        for method in ("recipe", *budget.CONTROLS)
+        for seed in range(classical_seeds)
+    ]
+
+
+def smoothing(classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
+    """No smoothing, a plain blur and the recipe, near the training pixels and far from them."""
+    return [
+        Run(PINES, split, method, seed)
+        for split in (RandomShare(5), Compact(5, buffer=13))
+        for method in ("svm", "smoothed_svm", "recipe")
+        for seed in range(classical_seeds)
+    ]
+
+
 def ablation(classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
     """The recipe with one step changed at a time, on Indian Pines."""
     return [
