@@ -54,6 +54,23 @@ def test_stand_in_crops(pines, by):
     assert overlap > 0.99 if by == "random" else (overlap == 0 and not shared)
 
 
+@pytest.mark.parametrize("percent", [20, 70, 90])
+def test_plots_keep_test_crops_off_the_training_ground(pines, percent):
+    classes, side = (8, 11, 13), 4  # the hay and the wheat have one field each
+    images = Fields("indian_pines", classes, plots=2).images(side, pines)
+
+    def shared_pixels(crops):
+        ground = np.zeros((2, *pines.labels.shape), bool)
+        for (_, row, column, _), train in zip(crops.places, crops.train, strict=True):
+            ground[int(train), row : row + side, column : column + side] = True
+        assert all(set(pines.labels[part]) == set(classes) for part in ground)
+        return ground.all(axis=0).sum()
+
+    for seed in range(3):
+        assert shared_pixels(CropSplit("by_source", percent).cut(images, side, seed)) == 0
+    assert shared_pixels(CropSplit("random", percent).cut(images, side, 0)) > 0
+
+
 @pytest.fixture
 def folder(tmp_path):
     rng = np.random.default_rng(0)

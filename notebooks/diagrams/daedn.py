@@ -1,10 +1,49 @@
 """DAEDN on the paper's data: 40×40 crops, 125 bands, 10 species. The 16 components and all widths are our reading."""
 
+import textwrap
+
+import numpy as np
 from matplotlib.figure import Figure
+
+from hsilib.datasets.crops import Crops
+from hsilib.plots import false_colour, text
 
 from .drawing import MUTED, Diagram, box, channel_weights, cube, operator, spatial_weights
 
 FEATURES = "16×40×40"
+
+
+def calibration(raw: np.ndarray, white: np.ndarray, dark: np.ndarray, reflectance: np.ndarray) -> Figure:
+    """A scan before and after Eq. 1: one band, and the mean spectra."""
+    figure, bands = Figure((11, 4.4), layout="constrained"), range(1, raw.shape[2] + 1)
+    (counts, references), (result, spectrum) = figure.subplots(2, 2, width_ratios=[3, 2])
+    for axes, scan, title in ((counts, raw, "Counts I"), (result, reflectance, "Reflectance X")):
+        figure.colorbar(axes.imshow(scan[..., 4], cmap="gray"), shrink=0.6)
+        axes.set(title=f"{title}, band 5", xticks=[], yticks=[])
+    for scan, label in ((white, "white W"), (raw, "core I"), (dark, "dark b")):
+        references.plot(bands, scan.mean(axis=(0, 1)), "o-", label=label)
+    references.set(ylabel="Mean count")
+    references.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    spectrum.plot(bands, reflectance.mean(axis=(0, 1)), "o-", color="black")
+    spectrum.set(xlabel="Band", ylabel="Mean reflectance", ylim=(0, 0.5))
+    return figure
+
+
+def crops(cut: Crops, class_names: dict[int, str], title: str = "") -> Figure:
+    """Two crops of each class in false colour, each above its turned twin."""
+    labels = cut.labels
+    examples = np.array([[cut[n] for n in np.flatnonzero(labels == class_id)[:4]] for class_id in class_names])
+    pictures = false_colour(examples.reshape(-1, *examples.shape[-2:])).reshape(*examples.shape[:-1], 3)
+    figure = Figure((max(7, 1.15 * len(class_names)), 5.2), layout="constrained")
+    panels = figure.subplots(4, len(class_names), subplot_kw={"xticks": [], "yticks": []})
+    for column, name, four in zip(panels.T, class_names.values(), pictures, strict=True):
+        column[0].set_title(textwrap.fill(text.plot(name), 14), fontsize=9)
+        for axes, picture in zip(column, four, strict=True):
+            axes.imshow(picture, interpolation="nearest")
+    for axes, name in zip(panels[:, 0], ("A crop", "Its twin", "Another crop", "Its twin"), strict=True):
+        axes.set_ylabel(name)
+    figure.suptitle(text.plot(title), size=10)
+    return figure
 
 
 def network() -> Figure:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from experiments import budget
 from experiments.budget import PINES, covered, seeds_on
 from hsilib import Run
@@ -12,7 +14,7 @@ STAND_INS = {  # the classes that have room for a crop, the plots that each fiel
     PINES: ((2, 3, 5, 6, 11, 12), 1, 7),
     "salinas": ((1, 2, 3, 6, 7, 8, 9, 10, 15, 16), 2, 16),
 }
-SPLITS = ("random", "by_source")
+SPLITS = {"random": "Random split", "by_source": "Split by source"}
 RIVALS = ("cnn3d_daedn", "vgg16", "secnn3d", "cbam_densenet")
 ABLATIONS: dict[str, dict[str, Any]] = {
     "DAEDN": {},
@@ -20,6 +22,12 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "Attention in series": {"attention": "serial"},
     "No encoder": {"encoder": False},
     "No PCA": {"components": 0},
+}
+
+SCANS = {  # what a scanned setting is called, and the value that the paper finds best
+    "percent": ("Training share (%)", 70),
+    "lr": ("Learning rate", 0.002),
+    "batch": ("Batch size", 32),
 }
 
 Images = tuple[Fields | ImageFolder, int]  # and the side of a crop
@@ -37,7 +45,7 @@ def comparison(
     """Table 2, under the paper's random split and with whole sources held out."""
     return [
         run
-        for images in _images(scenes, data_dir, crop_side)
+        for images in sources(scenes, data_dir, crop_side)
         for method, settings in _networks(vgg_narrow).items()
         for by in SPLITS
         for run in _repeat(images, by, method, range(seeds), components=components, epochs=epochs, **settings)
@@ -56,7 +64,7 @@ def ablation(
     shared = {"components": components, "epochs": epochs}
     return [
         run
-        for images in _images(scenes, data_dir, crop_side)
+        for images in sources(scenes, data_dir, crop_side)
         for label, changes in ABLATIONS.items()
         for by in SPLITS
         for run in _repeat(images, by, "daedn", range(seeds), label=label, **shared | changes)
@@ -76,7 +84,7 @@ def scans(
 ) -> list[Run]:
     """Figures 9 to 11. A run's label is the setting that it scans: percent, lr or batch."""
     runs = []
-    for images in _images(scenes, data_dir, crop_side):
+    for images in sources(scenes, data_dir, crop_side):
         seeds = seeds_on(getattr(images[0], "scene", ""), sweep_seeds, other_sweep_seeds)
         for setting, values in {"percent": percents, "lr": rates, "batch": batches}.items():
             for by, value in ((by, value) for by in SPLITS for value in values):
@@ -96,10 +104,30 @@ def timing(
     cases = [*_networks(vgg_narrow).items(), *(("daedn", {"batch": batch}) for batch in batches if batch != 32)]
     return [
         run
-        for images in _images(scenes, data_dir, crop_side)
+        for images in sources(scenes, data_dir, crop_side)
         for method, settings in cases
         for run in _repeat(images, "random", method, range(seeds), components=16, epochs=5, **settings)
     ]
+
+
+def sources(scenes: Sequence[str] = (PINES,), data_dir: str = "", crop_side: int = 0) -> list[Images]:
+    """The images in `data_dir`, or else the stand-ins that these scenes give."""
+    if data_dir:
+        return [(ImageFolder(data_dir), crop_side or 40)]
+    stand_ins = [(scene, *STAND_INS[original]) for scene, original in covered(scenes, STAND_INS)]
+    return [(Fields(scene, classes, plots), crop_side or side) for scene, classes, plots, side in stand_ins]
+
+
+def split_of(data: Fields | ImageFolder, by: Any, percent: float = 70) -> CropSplit:
+    if isinstance(data, Fields):  # whole fields differ so much in size that the largest has to be trained on
+        return CropSplit(by, percent, 100, keep_largest=data.plots == 1)
+    return CropSplit(by, percent, 1000)
+
+
+def with_splits(results: pd.DataFrame) -> pd.DataFrame:
+    """Adds `by`, the kind of split, and puts its name in `split`."""
+    kinds = [run.split.by for run in results["run"]]
+    return results.assign(by=kinds, split=[SPLITS[by] for by in kinds])
 
 
 def _networks(vgg_narrow: int) -> dict[str, dict[str, Any]]:
@@ -109,17 +137,6 @@ def _networks(vgg_narrow: int) -> dict[str, dict[str, Any]]:
     }
 
 
-def _images(scenes: Sequence[str], data_dir: str, crop_side: int) -> list[Images]:
-    if data_dir:
-        return [(ImageFolder(data_dir), crop_side or 40)]
-    stand_ins = [(scene, *STAND_INS[original]) for scene, original in covered(scenes, STAND_INS)]
-    return [(Fields(scene, classes, plots), crop_side or side) for scene, classes, plots, side in stand_ins]
-
-
-def _repeat(images: Images, by: Any, method: str, seeds: range, percent: float = 70, **settings: Any) -> list[Run]:
+def _repeat(images: Images, by: str, method: str, seeds: range, percent: float = 70, **settings: Any) -> list[Run]:
     data, side = images
-    if isinstance(data, Fields):  # whole fields differ so much in size that the largest has to be trained on
-        split = CropSplit(by, percent, 100, keep_largest=data.plots == 1)
-    else:
-        split = CropSplit(by, percent, 1000)
-    return [Run(data, split, method, seed, patch=side, **settings) for seed in seeds]
+    return [Run(data, split_of(data, by, percent), method, seed, patch=side, **settings) for seed in seeds]

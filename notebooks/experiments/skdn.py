@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from experiments import budget
 from experiments.budget import PINES, covered, seeds_on
 from hsilib import Run
@@ -21,6 +24,20 @@ SCRIPTS: dict[str, dict[str, Any]] = {  # what the authors' scripts use in place
 SMALL_MRVIT = {"components": 30, "filters": 8, "maps": 64, "width": 128, "heads": 4, "epochs": 100}
 # Pavia University has eight times the training pixels of Indian Pines, so DPRN and MRViT get an eighth of the epochs.
 FEWER_EPOCHS = {"pavia_university": 8}
+
+
+def context(ratios: Sequence[float] = (0, 20, 50), sweep_seeds: int = budget.SWEEP_SEEDS) -> list[Run]:
+    """Three classifiers on shuffled Indian Pines, which read a patch, one pixel, and no spectrum at all."""
+    runs, percent, seeds = [], PROTOCOLS[PINES][1], range(sweep_seeds)
+    for ratio in ratios:
+        plain = "plain_shuffled" if ratio else "plain_original"
+        for backbone, reading, title, settings in (
+            ("ssftt", plain, "SSFTT on a patch", SCRIPTS["ssftt"]),
+            ("ssftt", "plain_shuffled", "SSFTT on the pixel alone", SCRIPTS["ssftt"] | {"patch": 1}),
+            ("nearest_label", plain, "Copy the nearest training label", {}),
+        ):
+            runs += _repeat(PINES, percent, backbone, reading, ratio, seeds, title=title, **settings)
+    return runs
 
 
 def readings(
@@ -79,6 +96,14 @@ def backbones(
     return runs
 
 
+def baselines(
+    ratios: Sequence[float] = (0, 20, 50), code_settings: Sequence[str] = ("ssftt",), seeds: int = budget.SEEDS
+) -> list[Run]:
+    """SKDN on SSFTT and Indian Pines, with two baselines: training on the shuffled scene, and ordinary training."""
+    runs = backbones((PINES,), sorted({0, *ratios}), code_settings, seeds)
+    return [run for run in runs if run.method.name == "skdn_ssftt"]
+
+
 def single_pixels(
     scenes: Sequence[str] = (PINES,),
     single_pixel_ratios: Sequence[float] = (0, 20, 50, 100),
@@ -120,6 +145,18 @@ def larger_shares(code_settings: Sequence[str] = ("ssftt",)) -> list[Run]:
             PINES, percent, name, "plain_shuffled", ratio, [0], **_single_pixel_settings(PINES, name, code_settings)
         )
     ]
+
+
+def with_unseen(results: pd.DataFrame) -> pd.DataFrame:
+    """Adds `unseen`: the overall accuracy on the pixels outside both draws, which no reading has trained on."""
+    released = results[(results["reading"] == "released") & results["record"].notna()]
+    drawn = {(row.scene, row.shuffle, row.seed): row.record.trained_on for row in released.itertuples()}
+
+    def score(row: Any) -> float:
+        seen = drawn.get((row.scene, row.shuffle, row.seed))
+        return row.record.confusion(row.prediction, where=~seen).oa if row.record and seen is not None else np.nan
+
+    return results.assign(unseen=[score(row) for row in results.itertuples()])
 
 
 def _single_pixel_settings(scene: str, backbone: str, code_settings: Sequence[str]) -> dict[str, Any]:
