@@ -4,13 +4,14 @@ Layers follow the authors' release, `suvojit-0x55aa/A2S2K-ResNet`, as kept in `l
 both branches the same score, so their weights are always one half, and two of its batch norms are never called. These
 are kept under `inert`, so that the size is the one that DACINet's paper prints.
 Assumed: that collection's common recipe, 9 x 9 patches of all bands.
-Changed: nothing.
+Added: DACINet's training aids.
 
 Shapes: N patches, B bands, side P, depth D = ceil((B - 6) / 2).
 """
 
 from torch import Tensor, nn
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, at_least
@@ -51,7 +52,9 @@ class Residual(nn.Module):
         return x + self.gate(self.body(x))
 
 
-@register("a2s2k", title="A2S2K-ResNet", inputs=Inputs(patch=9), revision=1, quick={"components": 20})
+@register(
+    "a2s2k", title="A2S2K-ResNet", inputs=Inputs(patch=9), training=TRAINING, revision=1, quick={"components": 20}
+)
 class A2S2K(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:
         super().__init__()

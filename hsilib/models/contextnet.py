@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, at_least
 
@@ -49,7 +50,15 @@ class Residual(nn.Module):
         return (x + self.body(x)).relu()
 
 
-@register("contextnet", title="ContextualNet", inputs=Inputs(patch=9), config=Config(), revision=1, quick={"width": 24})
+@register(
+    "contextnet",
+    title="ContextualNet",
+    inputs=Inputs(patch=9),
+    training=TRAINING,
+    config=Config(),
+    revision=1,
+    quick={"width": 24},
+)
 class ContextualNet(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:
         super().__init__()

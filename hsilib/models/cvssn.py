@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs
 
@@ -84,7 +85,7 @@ def separable(channels: int, kernel: int) -> nn.Sequential:
     )
 
 
-@register("cvssn", title="CVSSN", inputs=Inputs(patch=9), revision=1)
+@register("cvssn", title="CVSSN", inputs=Inputs(patch=9), training=TRAINING, revision=1)
 class CVSSN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:
         super().__init__()

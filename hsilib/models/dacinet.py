@@ -4,12 +4,14 @@ Stated: the three modules and their order, the kernel sizes, a flattened linear 
 Assumed: every width, two CIFM blocks, no padding in the hybrid layer, batch 32. They give 596,718 parameters on
     Indian Pines, where the paper prints 0.578 M. An epoch's incomplete batch is left out: with it the loss keeps
     jumping up again, and accuracy on validation pixels is lower.
+Added: flips and quarter turns, a cosine rate and label smoothing, which the paper does not mention. They were the best
+    of our candidates on validation pixels. `flips=False, schedule=None, label_smoothing=0` gives the bare text.
 Changed: nothing by default. `head="pooled"` is our departure.
 
 Shapes: N patches, B bands, side P.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -18,6 +20,8 @@ from torch import Tensor, nn
 from hsilib.errors import InputError
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, Training, at_least
+
+TRAINING = Training(epochs=100, batch=32, lr=1e-3, flips=True, schedule="cosine", label_smoothing=0.1)
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class HybridLayer(nn.Module):
     "dacinet",
     title="DACINet",
     inputs=Inputs(components=36, patch=17),
-    training=Training(epochs=100, batch=32, lr=1e-3, drop_last=True),
+    training=replace(TRAINING, drop_last=True),
     config=Config(),
     revision=1,
 )

@@ -3,7 +3,7 @@
 The source is probably Xu et al., "Fuzzy graph convolutional network for hyperspectral image classification"
 (doi:10.1016/j.engappai.2023.107280), of which we have only the abstract.
 Stated there: the graph comes from fuzzy similarity, and the network has fuzzy layers.
-Assumed: everything else, the recipe included.
+Assumed: everything else, the recipe included. It has DACINet's training aids but flips, which leave its graph as it is.
 
 Shapes: n valid pixels.
 """
@@ -89,7 +89,7 @@ class FuzzyLayer(nn.Module):
     "fgcn",
     title="F-GCN",
     kind="graph",
-    training=Training(epochs=500, lr=1e-2, weight_decay=5e-4),
+    training=Training(epochs=500, lr=1e-2, weight_decay=5e-4, schedule="cosine", label_smoothing=0.1),
     revision=1,
     stand_in=True,
     halo=None,

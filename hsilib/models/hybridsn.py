@@ -6,12 +6,18 @@ input it gave this baseline, so it gets DACINet's. The authors use 30 components
 
 from torch import Tensor, nn
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, at_least
 
 
 @register(
-    "hybridsn", title="HybridSN", inputs=Inputs(components=36, patch=17), revision=1, stages=("local", "classify")
+    "hybridsn",
+    title="HybridSN",
+    inputs=Inputs(components=36, patch=17),
+    training=TRAINING,
+    revision=1,
+    stages=("local", "classify"),
 )
 class HybridSN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:

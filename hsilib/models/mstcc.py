@@ -5,6 +5,8 @@ Stated: the input mask (Section 3.1, Eq. 1), convolutional patch embeddings, fou
     block (CCB) in the last (Section 3.2), side 27, and the training schedule.
 Assumed: the whole backbone, since the paper gives no width, depth or size; the form of the mask's score and of the CCB;
     Adam. Differences between the ablations therefore mean more than the accuracies themselves.
+Chosen on validation pixels: the pixels outside the mask keep a weight of 1, the backbone's size, and flips and quarter
+    turns, which the paper does not mention. `flips=False` gives the bare text.
 Changed: the paper calls the score a distance but keeps the high values, so it is a similarity here.
 
 Shapes: N patches, C bands, side P, T tokens of width D.
@@ -24,7 +26,7 @@ from hsilib.training.settings import Inputs, Training, at_least
 
 # The paper's protocol, which its baselines share.
 INPUTS = Inputs(patch=27, padding="reflect")
-TRAINING = Training(epochs=500, batch=32, lr=1e-4, decay_every=100, decay_factor=0.9)
+TRAINING = Training(epochs=500, batch=32, lr=1e-4, decay_every=100, decay_factor=0.9, flips=True)
 
 HEAD_WIDTH = 16
 
@@ -183,7 +185,7 @@ class Block(nn.Module):
         return (x + self.contract(hidden)).permute(0, 3, 1, 2)
 
 
-@register("mstcc", title="MSTCC", inputs=INPUTS, training=TRAINING, config=Config(), revision=1)
+@register("mstcc", title="MSTCC", inputs=INPUTS, training=TRAINING, config=Config(outside=1.0, widening=1), revision=1)
 class MSTCC(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ Layers follow the unofficial port in `lms-07/CVSSN`. Its two oddities are kept: 
 sigmoids, and a block multiplies its gated features by the ungated ones.
 Assumed: that collection's common recipe, 9 x 9 patches of all bands. `lierererniu/RSSAN-Hyperspectral-Image` uses side
     17 and RMSprop.
-Changed: nothing.
+Added: DACINet's training aids.
 
 Shapes: N patches, C channels, side P.
 """
@@ -12,6 +12,7 @@ Shapes: N patches, C channels, side P.
 import torch
 from torch import Tensor, nn
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs
@@ -49,7 +50,7 @@ class Block(nn.Module):
         return (self.gates(features) * features + x).relu()  # (N, 32, P, P)
 
 
-@register("rssan", title="RSSAN", inputs=Inputs(patch=9), revision=1)
+@register("rssan", title="RSSAN", inputs=Inputs(patch=9), training=TRAINING, revision=1)
 class RSSAN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ Layers, scaling and borders follow the authors' release, `danfenghong/IEEE_TGRS_
 with cross-layer fusion.
 Stated by MSTCC's paper: side 27 and MSTCC's training recipe. SpectralFormer's own authors use side 7, batch 64 and a
     rate of 0.0005.
-Changed: nothing.
+Added: MSTCC's flips and quarter turns.
 
 Shapes: N patches, B bands, side P.
 """

@@ -3,7 +3,7 @@
 Layers follow the unofficial port in `lms-07/CVSSN`, whose size is the one that DACINet's paper prints. On 200 bands,
 82 M of its 87 M parameters are in the first non-local block. The authors' `XiangtaoZheng/SSAN` has other layers.
 Assumed: that collection's common recipe, 9 x 9 patches of all bands.
-Changed: nothing.
+Added: DACINet's training aids.
 
 Shapes: N patches, B bands, side P, F filters.
 """
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.layers import PositionAttention, conv_bn_relu
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, at_least
@@ -40,7 +41,13 @@ class NonLocal(nn.Module):
 
 
 @register(
-    "ssan", title="SSAN", inputs=Inputs(patch=9), config=Config(), revision=1, quick={"components": 16, "filters": 4}
+    "ssan",
+    title="SSAN",
+    inputs=Inputs(patch=9),
+    training=TRAINING,
+    config=Config(),
+    revision=1,
+    quick={"components": 16, "filters": 4},
 )
 class SSAN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.layers import conv_bn_relu
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs, at_least
@@ -59,7 +60,7 @@ def branch(bands: int, gates: Iterable[nn.Module]) -> nn.Sequential:
     return stages
 
 
-@register("ssatt", title="SSAtt", inputs=Inputs(patch=9), revision=1)
+@register("ssatt", title="SSAtt", inputs=Inputs(patch=9), training=TRAINING, revision=1)
 class SSAtt(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int) -> None:
         super().__init__()

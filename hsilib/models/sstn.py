@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsilib.models.dacinet import TRAINING
 from hsilib.models.layers import PositionAttention
 from hsilib.models.registry import register
 from hsilib.training.settings import Inputs
@@ -76,7 +77,7 @@ class AssociationBlock(nn.Module):
         return self.second_norm(x + self.second(x, guide))
 
 
-@register("sstn", title="SSTN", inputs=Inputs(patch=9), config=Config(), revision=1)
+@register("sstn", title="SSTN", inputs=Inputs(patch=9), training=TRAINING, config=Config(), revision=1)
 class SSTN(nn.Module):
     def __init__(self, bands: int, patch: int, classes: int, config: Config) -> None:
         super().__init__()

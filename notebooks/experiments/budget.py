@@ -11,7 +11,7 @@ SWEEP_SEEDS = 3  # on Indian Pines, for sweeps and the other comparisons
 OTHER_SCENE_SEEDS = 3  # the same two counts on the other scenes
 OTHER_SWEEP_SEEDS = 1
 CLASSICAL_SEEDS = 10  # on every scene, for the methods that are no networks
-VALIDATION_SEEDS = range(100, 103)  # their splits serve to choose a reading, and are never reported as results
+VALIDATION_SEEDS = (100,)  # its split serves to choose a reading, and is never reported as a result
 
 CONTROLS = ("nearest_label", "smoothed_svm")
 

@@ -31,7 +31,6 @@ BARE = {"flips": False, "schedule": None, "label_smoothing": 0}  # the training 
 _BOTH = {"flips": True, "schedule": "cosine"}
 CANDIDATES: dict[str, dict[str, Any]] = {
     "The bare text": {},
-    "The bare text, with the incomplete batch": {"drop_last": False},
     "Cosine rate": {"schedule": "cosine"},
     "Flips": {"flips": True},
     "Flips, cosine rate": _BOTH,

@@ -35,11 +35,25 @@ AIDS: dict[str, dict[str, Any]] = {
 SIZES: dict[str, dict[str, Any]] = {
     "Widths 32 to 64": {},
     "Widths 64 to 128": {"widening": 1},
-    "Widths 128 to 256": {"widening": 3},
 }
+WINNERS = ("Other pixels left as they are", "Flips")  # of the first two steps
+CHOICE_EPOCHS = 150
 
 # SpectralFormer as its own authors train it on Indian Pines.
 AUTHORS = BARE | {"patch": 7, "batch": 64, "lr": 5e-4, "weight_decay": 5e-3, "decay_every": 30, "epochs": 300}
+
+
+def candidates() -> list[Run]:
+    """The readings that the text allows, trained briefly on a split that serves only to choose among them."""
+    masking, aids = MASKINGS[WINNERS[0]], AIDS[WINNERS[1]]
+    return [
+        run
+        for so_far, step in (({}, MASKINGS), (masking, AIDS), (masking | aids, SIZES))
+        for label, changes in step.items()
+        for run in _repeat(
+            PINES, "mstcc", budget.VALIDATION_SEEDS, label=label, epochs=CHOICE_EPOCHS, **BLANKING | so_far | changes
+        )
+    ]
 
 
 def variants(mask: str = "rectangle") -> dict[str, dict[str, Any]]:
