@@ -22,7 +22,7 @@ CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
 HOST = "127.0.0.1"
-LESSON = "notebooks/30_skdn_shuffling.ipynb"
+LESSON = "notebooks/01_data.ipynb"
 PATIENCE = 300  # seconds for any one step: the machine may be busy
 
 CHROMIUM_FLAGS = [
@@ -137,25 +137,25 @@ def test_the_server_refuses_a_request_without_its_token(lab: Lab) -> None:
 def test_a_lesson_runs_and_its_slider_redraws_the_picture(lab: Lab, page: Page) -> None:
     page.goto(f"http://{HOST}:{lab.port}/lab/tree/{LESSON}?token={lab.token}")
     notebook = page.locator(".jp-NotebookPanel")
-    expect(notebook.get_by_role("heading", level=1)).to_contain_text("30")
+    expect(notebook.get_by_role("heading", level=1)).to_contain_text("01")
     expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
 
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
 
     # The saved lesson has no widget, so a slider shows that the prompts below are those of this run.
-    slider = notebook.get_by_role("slider")
+    slider = notebook.get_by_role("slider").first
     errors = notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Traceback")
     expect(slider.or_(errors).first).to_be_attached()
     expect(notebook.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
     assert errors.all_inner_texts() == []
-    prompts = notebook.locator(".jp-CodeCell .jp-InputPrompt").all_text_contents()
+    prompts = notebook.locator(".jp-CodeCell .jp-InputArea .jp-InputPrompt").all_text_contents()
     assert all(re.fullmatch(r"\[\d+\]:", prompt) for prompt in prompts), prompts
 
     picture = notebook.locator(".jp-OutputArea:has(.widget-slider) .jp-RenderedImage img")
     before = picture.get_attribute("src")
     slider.press("End")
-    expect(notebook.locator(".widget-readout")).to_have_text("100")
+    expect(notebook.locator(".widget-readout").first).to_have_text("144")
     wait_for(lambda: picture.get_attribute("src") != before, PATIENCE)
 
     page.keyboard.press("Control+s")

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from commands import ROOT
@@ -12,7 +13,7 @@ from hsilib import Run, collect
 from hsilib.datasets import Compact, PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
-from hsilib.reproduce.notebooks import select
+from hsilib.reproduce.notebooks import importable, select
 from hsilib.runs import published
 from hsilib.workspace import Workspace
 
@@ -25,19 +26,83 @@ def _in_the_checkout(_own_workspace, monkeypatch):
     monkeypatch.setenv("HSILIB_ROOT", str(ROOT))
 
 
-@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
-def test_a_lesson_has_its_shape_and_clean_outputs(lesson):
-    (parameters,) = (source for source, tags in lesson.cells if "parameters" in tags)
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
+
+
+def cells_of(lesson, kind):
+    return [cell for cell in json.loads(lesson.path.read_bytes())["cells"] if cell["cell_type"] == kind]
+
+
+def is_answer(cell):
+    return "answer" in cell["metadata"].get("tags", [])
+
+
+@each_lesson
+def test_a_lesson_opens_with_its_question_and_its_answer(lesson):
+    (title, _), (parameters, tags), (set_up, _) = lesson.cells[:3]
+    number = lesson.name[:2]
+    assert re.match(rf"# {number} [^\n]+\n\n\*\*[^*]+\?\*\*", title)
+    assert "parameters" in tags and sum("parameters" in tags for _, tags in lesson.cells) == 1
     for statement in ast.parse(parameters).body:
         ast.literal_eval(statement.value)  # a derived value would not follow an override
-    prose = "\n".join(source for source, _ in lesson.cells)
-    places = [
-        prose.index(part)
-        for part in ("You will learn", "## The idea", "## The experiment", "## What we found", "## Exercises")
-    ]
-    assert places == sorted(places)
-    code = [cell for cell in json.loads(lesson.path.read_bytes())["cells"] if cell["cell_type"] == "code"]
-    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
+    assert f'start("{number}", globals())' in set_up
+    prose = "\n".join("".join(cell["source"]) for cell in cells_of(lesson, "markdown"))
+    headings = re.findall(r"^## (.+)", prose, re.MULTILINE)
+    assert headings[0] == "In short"
+    assert lesson.name.endswith("appendix") or headings[-1] == "Exercises"
+
+
+@each_lesson
+def test_answers_stand_hidden_under_the_exercises_and_can_fail(lesson):
+    """The quick profile executes them."""
+    exercises = [n for n, (source, _) in enumerate(lesson.cells) if re.search("^## Exercises", source, re.MULTILINE)]
+    for number, (source, tags) in enumerate(lesson.cells):
+        assert ("answer" in tags) == ("skip-execution" in tags), source
+        assert "answer" not in tags or (number > exercises[0] and "assert " in source), source
+    for cell in filter(is_answer, cells_of(lesson, "code")):
+        assert cell["metadata"]["jupyter"]["source_hidden"] and not cell["outputs"]
+
+
+def test_the_lessons_link_up_in_order_and_the_first_leads_to_all():
+    def linked(source):
+        return re.findall(r"\]\((\d\d_\w+)\.ipynb\)", source)
+
+    names = [lesson.name for lesson in LESSONS]
+    for number, lesson in enumerate(LESSONS):
+        expected = [names[number - 1]] * (number > 0) + [names[(number + 1) % len(names)]]
+        assert linked(lesson.cells[-1][0]) == expected, lesson.name
+    assert {name for source, _ in LESSONS[0].cells for name in linked(source)} == set(names[1:])
+
+
+def test_every_committed_record_is_read_by_a_lesson():
+    listed = {run.key for lesson in LESSONS for run in lesson.runs()}
+    unread = sorted({path.stem for path in (ROOT / "results/runs").glob("*.npz")} - listed)
+    assert not unread, f"List these runs in an experiment, or delete their records: {' '.join(unread)}"
+
+
+@pytest.mark.parametrize(("recorded", "shown"), [(0, "other"), (1, "other"), (2, "chosen"), (3, "chosen")])
+def test_the_leakage_study_shows_a_chosen_reading_once_it_has_a_spread(recorded, shown):
+    importable(ROOT / "notebooks")
+    from experiments import leakage
+
+    runs = [run for run in leakage.comparison(classical_seeds=3) if run.method.name == "svm"]
+    other = collect(runs).assign(label="other")
+    chosen = other.assign(label="chosen", record=other.record.where(other.seed < recorded, None))
+    rows = leakage.side_by_side(pd.concat([chosen, other], ignore_index=True))
+    assert set(rows.label) == {shown}
+
+    random, compact = rows[rows.seed == 0].sort_values("disjoint").record
+    remaining = np.unique(compact.labels[compact.predictions["original"].test])
+    counts = random.confusion().counts
+    assert len(remaining) < len(counts)
+    expected = 100 * counts.diagonal()[remaining - 1].sum() / counts[remaining - 1].sum()
+    assert rows[(rows.seed == 0) & ~rows.disjoint].oa.item() == pytest.approx(expected)
+
+
+@each_lesson
+def test_a_lesson_is_saved_with_clean_outputs(lesson):
+    code = [cell for cell in cells_of(lesson, "code") if not is_answer(cell)]
+    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1)), "Run ./run_all.sh"
     for output in (output for cell in code for output in cell["outputs"]):
         assert output["output_type"] != "error" and output.get("name") != "stderr"
         words = json.dumps(
