@@ -20,7 +20,10 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "daedn": {},
 }
 # A network is shown under one of these readings until its chosen reading is recorded too.
-OTHER_READINGS = {"dacinet": ("the bare text", dacinet.BARE), "mstcc": ("blanking mask", mstcc.BLANKING)}
+OTHER_READINGS = {
+    "dacinet": ("the bare text", dacinet.BARE),
+    "mstcc": ("blanking mask", mstcc.BLANKING | {"mask": "rectangle"}),
+}
 OTHERS = ("svm", "recipe", *budget.CONTROLS)
 FEWER_EPOCHS = 5  # Pavia's masks hold over five times the training pixels of Indian Pines, so this leaves as many steps
 
