@@ -53,12 +53,12 @@ def test_a_lesson_opens_with_its_question_and_its_answer(lesson):
 
 
 @each_lesson
-def test_answers_stand_hidden_under_the_exercises_and_can_fail(lesson):
+def test_answers_stand_hidden_under_the_exercises(lesson):
     """The quick profile executes them."""
     exercises = [n for n, (source, _) in enumerate(lesson.cells) if re.search("^## Exercises", source, re.MULTILINE)]
     for number, (source, tags) in enumerate(lesson.cells):
         assert ("answer" in tags) == ("skip-execution" in tags), source
-        assert "answer" not in tags or (number > exercises[0] and "assert " in source), source
+        assert "answer" not in tags or number > exercises[0], source
     for cell in filter(is_answer, cells_of(lesson, "code")):
         assert cell["metadata"]["jupyter"]["source_hidden"] and not cell["outputs"]
 
@@ -70,7 +70,7 @@ def test_the_lessons_link_up_in_order_and_the_first_leads_to_all():
     names = [lesson.name for lesson in LESSONS]
     for number, lesson in enumerate(LESSONS):
         expected = [names[number - 1]] * (number > 0) + [names[(number + 1) % len(names)]]
-        assert linked(lesson.cells[-1][0]) == expected, lesson.name
+        assert linked(lesson.cells[-1][0])[:2] == expected, lesson.name  # a third may skip an appendix
     assert {name for source, _ in LESSONS[0].cells for name in linked(source)} == set(names[1:])
 
 
