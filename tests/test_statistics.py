@@ -113,6 +113,17 @@ def test_training_is_what_the_hint_said(monkeypatch, capsys, tmp_path):
     assert trained == [runs[:3], runs, runs[:2]]
 
 
+def test_training_that_a_lesson_starts_by_itself_shows_its_progress(monkeypatch):
+    from hsilib.runs import results
+
+    silent = []
+    monkeypatch.setattr(results, "_train", lambda runs, store, quiet: silent.append(quiet) or {})
+    monkeypatch.setattr(Workspace, "active", replace(Workspace.current(), allowance=60))
+    for train in (False, True):
+        collect([Run("indian_pines", SPLIT, "svm", 12345)], train=train, quiet=True)
+    assert silent == [False, True]
+
+
 def test_without_a_checkout_the_records_come_from_the_package(monkeypatch, tmp_path):
     from hsilib.lessons import start
 

@@ -51,7 +51,7 @@ def collect(
             here = _affordable(here, workspace.allowance)
             left = workspace.allowance - sum(run.cost.seconds for run in here)
             Workspace.active = replace(workspace, allowance=left)
-        records |= _train(here, store, quiet)
+        records |= _train(here, store, quiet and train)  # training that nobody asked for is never silent
         missing = [run for run in missing if records[run.key] is None]
     if missing and not quiet:
         print(f"{len(actual) - len(missing)} of {len(actual)} runs have a record.")

@@ -22,6 +22,7 @@ from hsilib.training.fitting import check_seed
 Data = str | Scene | Fields | ImageFolder
 
 QUICK_EPOCHS = 2
+QUICK_VALIDATION = 20  # percent
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -137,6 +138,8 @@ class Run:
         settings = dict(self.method.quick)
         if self.method.training:
             settings["epochs"] = min(QUICK_EPOCHS, self.method.training.epochs)
+            if self.method.training.validation:  # a smaller share of so few labels would be none
+                settings["validation"] = max(QUICK_VALIDATION, self.method.training.validation)
         if "components" in settings:
             settings["components"] = min(settings["components"], self.method.inputs.components or self.info.shape[2])
         settings |= {"label": self.label, "quick": True, "tuned": self.tuned}

@@ -3,9 +3,13 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from hsilib.models import get_method
+
 from .drawing import COLOURS, MUTED, Diagram, Part, box, cube, image, operator, tint
 
 PATCH = "200×27×27"
+READING = get_method("mstcc").config
+A, B, C = (width * (1 + READING.widening) for width in (32, 48, 64))  # the stages' widths
 TOY_SCORES = -0.1 * np.array(
     [
         [31, 28, 24, 26, 22, 27, 33],
@@ -26,11 +30,11 @@ def network() -> Figure:
         4.15,
         cube("$x$", PATCH, "Patch"),
         box("Input\nmask", "attention", PATCH, "Eq. 1", w=0.8),
-        box("Stage 1\nstride 3", "module", "32×9×9", "2 heads"),
-        box("Stage 2\nstride 2", "module", "48×5×5", "3 heads"),
-        box("Stage 3\nstride 2", "module", "64×3×3", "4 heads"),
-        box("Stage 4, CCB\nstride 1", "module", "64×3×3", "4 heads"),
-        box("Layer norm,\ntoken mean", "pool", "64"),
+        box("Stage 1\nstride 3", "module", f"{A}×9×9", f"{A // 16} heads"),
+        box("Stage 2\nstride 2", "module", f"{B}×5×5", f"{B // 16} heads"),
+        box("Stage 3\nstride 2", "module", f"{C}×3×3", f"{C // 16} heads"),
+        box("Stage 4, CCB\nstride 1", "module", f"{C}×3×3", f"{C // 16} heads"),
+        box("Layer norm,\ntoken mean", "pool", f"{C}"),
         box("Linear,\nsoftmax", "linear", "16 classes"),
         span=(0.25, 10.25),
     )
@@ -82,7 +86,7 @@ def input_mask() -> Figure:
         box("2. Grow\na region", "data", "N pixels"),
         box("3. Softmax,\ntimes N", "attention", "27×27", "Eq. 1"),
         operator("×"),
-        cube("", PATCH, "Masked"),
+        cube("", PATCH, "Weighted"),
         apart=1,
     )
     d.arrow(patch.top, (patch.x, 6.7), (times.x, 6.7), times.top)
@@ -98,7 +102,12 @@ def input_mask() -> Figure:
     up, down, left, right = reaches = [_reach(arm, threshold) for arm in arms.values()]
     kept = np.zeros(scores.shape, dtype=bool)
     kept[c - up : c + down + 1, c - left : c + right + 1] = True
-    weights = kept * np.exp(scores) / np.exp(scores[kept]).mean()
+    outside = 0 if READING.pool_centre else READING.outside
+    weights = np.where(kept, np.exp(scores) / np.exp(scores[kept]).mean(), outside)
+    if READING.pool_centre:
+        effect = "The weighted mean replaces the centre."
+    else:
+        effect = "Every other pixel stays as it is." if outside == 1 else f"Every other pixel has weight {outside:g}."
 
     def at(panel: Part, row: float, column: float) -> tuple[float, float]:
         return panel.x + (column - c) * cell, panel.y - (row - c) * cell
@@ -111,13 +120,13 @@ def input_mask() -> Figure:
     notes = [
         f"The threshold T is the lowest score among\nthe centre's 8 neighbours: {number(threshold)}.",
         "Four arms grow until a score is below T (×).\nThe rectangle that they span is kept.",
-        f"The N = {kept.sum()} weights average 1.\nEvery other spectrum becomes zero.",
+        f"The N = {kept.sum()} weights average 1.\n{effect}",
     ]
     scored, grown, weighted = d.row(
         2.25,
         image(similarity, 7 * cell, notes[0], "1. Scores: 0 is most like the centre"),
         image(similarity, 7 * cell, notes[1], "2. Region"),
-        image(tint("attention", 0.8 * weights / weights.max()), 7 * cell, notes[2], "3. Weights"),
+        image(tint("attention", 0.8 * kept * weights / weights.max()), 7 * cell, notes[2], "3. Weights"),
     )
     for (row, column), score in np.ndenumerate(scores):
         d.text(*at(scored, row, column), number(score), size=9, weight="bold" if score == threshold else "normal")
@@ -137,13 +146,13 @@ def input_mask() -> Figure:
 def channel_correlation() -> Figure:
     """Stage 4's attention: tokens are mixed as usual, and channels by their correlation."""
     d = Diagram(5.9)
-    source = d.place(box("Normalised\ntokens", "data", "9 tokens ×\n64 channels"), 0.65, 3.75)
+    source = d.place(box("Normalised\ntokens", "data", f"9 tokens ×\n{C} channels"), 0.65, 3.75)
     d.group("Self-attention relates the tokens", (1.55, 8.2), (4.25, 5.8))
     query, *_, by_token = d.row(
         4.95,
-        box("Linear\nQ and K", "linear", "9×64 each", w=1.2),
+        box("Linear\nQ and K", "linear", f"9×{C} each", w=1.2),
         box(r"softmax$(QK^\top/\sqrt{16}\,)$", "attention"),
-        image(tint("attention", np.random.default_rng(0).random((9, 9)) ** 2), 0.62, "4 heads × 9×9", "A"),
+        image(tint("attention", np.random.default_rng(0).random((9, 9)) ** 2), 0.62, f"{C // 16} heads × 9×9", "A"),
         box("$AV$", "attention", w=1.1),
         span=(1.85, 8),
     )
@@ -153,14 +162,14 @@ def channel_correlation() -> Figure:
     correlation = np.exp(-abs(channels[:, None] - channels) / 3)
     scale, _, _, times, by_channel = d.row(
         2.3,
-        box("Centre each\nchannel, scale\nto length 1", "pointwise", "Z: 9×64", w=1.2),
+        box("Centre each\nchannel, scale\nto length 1", "pointwise", f"Z: 9×{C}", w=1.2),
         box(r"$Z^\top Z$", "attention"),
-        image(tint("attention", correlation), 0.8, "64×64", "R"),
+        image(tint("attention", correlation), 0.8, f"{C}×{C}", "R"),
         operator("×"),
-        box(r"$V\,(R \odot W)$", "attention", "9×64", w=1.1),
+        box(r"$V\,(R \odot W)$", "attention", f"9×{C}", w=1.1),
         span=(1.85, 8),
     )
-    learned = d.place(box("W, learned", "linear", "64×64, starts at zero", h=0.4), times.x, 1.1)
+    learned = d.place(box("W, learned", "linear", f"{C}×{C}, starts at zero", h=0.4), times.x, 1.1)
     d.arrow(learned.top, times.bottom)
     for part in query, values, scale:
         d.arrow(source.right, (1.37, source.y), (1.37, part.y), part.left)
@@ -168,8 +177,8 @@ def channel_correlation() -> Figure:
     d.dot(by_token.x, values.y)
     for end in by_token.bottom, by_channel.top:
         d.arrow(values.right, (by_token.x, values.y), end)
-    d.text(5.2, values.y + 0.05, "both paths mix the same values, 9×64", size=9, color=MUTED, va="bottom")
-    plus, _ = d.row(source.y, operator("+"), box("Output\nprojection", "linear", "9×64"), span=(8.5, 10.3))
+    d.text(5.2, values.y + 0.05, f"both paths mix the same values, 9×{C}", size=9, color=MUTED, va="bottom")
+    plus, _ = d.row(source.y, operator("+"), box("Output\nprojection", "linear", f"9×{C}"), span=(8.5, 10.3))
     d.join(by_token, plus)
     d.join(by_channel, plus)
     d.footnote("⊙ and × multiply element by element. While W is zero, the block is plain self-attention.")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from experiments import budget
+from experiments import budget, readings
 from experiments.budget import PINES, covered, seeds_on
 from hsilib import Run
-from hsilib.datasets import RandomShare, scene_info
+from hsilib.datasets import RandomShare, Validation, scene_info
 from hsilib.models import get_method
 
 PROTOCOLS = {  # training percentage, components, patch side
@@ -17,6 +17,12 @@ PROTOCOLS = {  # training percentage, components, patch side
 }
 RIVALS = ("contextnet", "rssan", "sstn", "ssatt", "hybridsn", "cvssn", "fgcn")
 POOLED = "DACINet, pooled head (ours)"
+SIZED = ("contextnet", "ssan", "cnn3d_li", "a2s2k", "dacinet")
+
+PERCENTS = (1, 3, 5, 7, 10)  # the sweeps' values on Indian Pines
+COMPONENT_COUNTS = (30, 32, 34, 36, 38, 40)
+KERNELS = (1, 3, 5, 7, 9, 11, 13)
+PATCHES = (11, 13, 15, 17, 19, 21)
 
 FULL = "CIFM + CSDA + HCL"
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -25,6 +31,12 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "CIFM + HCL": {"attention": "none"},
     "CIFM + CBAM + HCL": {"attention": "cbam"},
     FULL: {},
+}
+CONTRASTS = {  # each is the first variant minus the second
+    "Adding the CIFM": ("CIFM + HCL", "HCL"),
+    "Adding the hybrid layer": ("CIFM + HCL", "CIFM"),
+    "Adding CSDA": (FULL, "CIFM + HCL"),
+    "CSDA in place of CBAM": (FULL, "CIFM + CBAM + HCL"),
 }
 
 BARE = {"flips": False, "schedule": None, "label_smoothing": 0}  # the training that the text describes, and no more
@@ -47,6 +59,26 @@ def candidates(epochs: int = 100) -> list[Run]:
         for label, settings in CANDIDATES.items()
         for seed in budget.VALIDATION_SEEDS
     ]
+
+
+def headline(
+    scenes: Sequence[str] = (PINES,),
+    percent: float = 5,
+    components: int = 36,
+    patch: int = 17,
+    epochs: int = 100,
+    seeds: int = budget.SEEDS,
+    sweep_seeds: int = budget.SWEEP_SEEDS,
+    other_scene_seeds: int = budget.OTHER_SCENE_SEEDS,
+) -> list[Run]:
+    """DACINet alone, labelled by its reading."""
+    runs = []
+    for scene, original in covered(scenes, PROTOCOLS):
+        protocol = (percent, components, patch) if scene == PINES else PROTOCOLS[original]
+        many = seeds_on(scene, seeds, other_scene_seeds)
+        runs += _repeat(scene, protocol, "dacinet", many, epochs, label=readings.CHOSEN)
+        runs += _repeat(scene, protocol, "dacinet", range(sweep_seeds), epochs, label=readings.BARE, **BARE)
+    return runs
 
 
 def comparison(
@@ -110,7 +142,7 @@ def bare_text(scenes: Sequence[str] = (PINES,), epochs: int = 100, sweep_seeds: 
 
 
 def shares(
-    percents: Sequence[float] = (1, 3, 5, 7, 10),
+    percents: Sequence[float] = PERCENTS,
     epochs: int = 100,
     sweep_seeds: int = budget.SWEEP_SEEDS,
     classical_seeds: int = budget.CLASSICAL_SEEDS,
@@ -127,7 +159,7 @@ def shares(
 
 def component_sweep(
     scenes: Sequence[str] = (PINES,),
-    component_counts: Sequence[int] = (30, 32, 34, 36, 38, 40),
+    component_counts: Sequence[int] = COMPONENT_COUNTS,
     epochs: int = 100,
     sweep_seeds: int = budget.SWEEP_SEEDS,
     other_sweep_seeds: int = budget.OTHER_SWEEP_SEEDS,
@@ -139,7 +171,7 @@ def component_sweep(
 
 def kernel_sweep(
     scenes: Sequence[str] = (PINES,),
-    kernels: Sequence[int] = (1, 3, 5, 7, 9, 11, 13),
+    kernels: Sequence[int] = KERNELS,
     epochs: int = 100,
     sweep_seeds: int = budget.SWEEP_SEEDS,
     other_sweep_seeds: int = budget.OTHER_SWEEP_SEEDS,
@@ -150,7 +182,7 @@ def kernel_sweep(
 
 def patch_sweep(
     scenes: Sequence[str] = (PINES,),
-    patches: Sequence[int] = (11, 13, 15, 17, 19, 21),
+    patches: Sequence[int] = PATCHES,
     epochs: int = 100,
     sweep_seeds: int = budget.SWEEP_SEEDS,
     other_sweep_seeds: int = budget.OTHER_SWEEP_SEEDS,
@@ -158,6 +190,58 @@ def patch_sweep(
     """Figure 8."""
     grids = {PINES: patches, "pavia_university": range(11, 22, 2), "salinas": range(21, 32, 2)}
     return _sweep("patch", grids, scenes, epochs, sweep_seeds, other_sweep_seeds)
+
+
+def bare_comparison(
+    methods: Sequence[str] = RIVALS,
+    percent: float = 5,
+    components: int = 36,
+    patch: int = 17,
+    epochs: int = 100,
+    sweep_seeds: int = budget.SWEEP_SEEDS,
+    classical_seeds: int = budget.CLASSICAL_SEEDS,
+) -> list[Run]:
+    """This and the other `bare_` experiments are on Indian Pines, and no network in them has our training aids."""
+    runs = comparison((PINES,), methods, percent, components, patch, epochs, sweep_seeds, sweep_seeds, classical_seeds)
+    return readings.without_aids(runs, BARE)
+
+
+def bare_ablations(
+    components: int = 36, patch: int = 17, epochs: int = 100, sweep_seeds: int = budget.SWEEP_SEEDS
+) -> list[Run]:
+    return readings.without_aids(ablations((PINES,), components, patch, epochs, sweep_seeds), BARE)
+
+
+def bare_shares(
+    percents: Sequence[float] = PERCENTS, epochs: int = 100, classical_seeds: int = budget.CLASSICAL_SEEDS
+) -> list[Run]:
+    """In the bare sweeps, a network has one seed."""
+    return readings.without_aids(shares(percents, epochs, 1, classical_seeds), BARE)
+
+
+def bare_component_sweep(component_counts: Sequence[int] = COMPONENT_COUNTS, epochs: int = 100) -> list[Run]:
+    return readings.without_aids(component_sweep((PINES,), component_counts, epochs, 1), BARE)
+
+
+def bare_kernel_sweep(kernels: Sequence[int] = KERNELS, epochs: int = 100) -> list[Run]:
+    return readings.without_aids(kernel_sweep((PINES,), kernels, epochs, 1), BARE)
+
+
+def bare_patch_sweep(patches: Sequence[int] = PATCHES, epochs: int = 100) -> list[Run]:
+    return readings.without_aids(patch_sweep((PINES,), patches, epochs, 1), BARE)
+
+
+def bare_sized_networks(epochs: int = 100) -> list[Run]:
+    """The five networks of Table 11, which the paper sizes but does not all score."""
+    return [run for name in SIZED for run in _repeat(PINES, PROTOCOLS[PINES], name, range(1), epochs, **BARE)]
+
+
+def bare_last_batch(epochs: int = 100) -> list[Run]:
+    """Whether to train on an epoch's incomplete batch, judged on pixels held back from the training set."""
+    return [
+        Run(PINES, Validation(RandomShare(5)), "dacinet", 100, label=label, epochs=epochs, drop_last=drop, **BARE)
+        for label, drop in {"Last batch kept": False, "Last batch dropped": True}.items()
+    ]
 
 
 def _sweep(

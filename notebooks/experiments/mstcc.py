@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from experiments import budget
+from experiments import budget, readings
 from experiments.budget import PINES, covered, seeds_on
 from hsilib import Run
 from hsilib.datasets import Official, PerClass
@@ -12,6 +12,14 @@ FIXED = "indian_pines_fixed"  # the public masks whose pixel counts are those of
 PROTOCOLS = {PINES: PerClass(50), FIXED: Official(), "pavia_university": PerClass(50), "pavia_centre": PerClass(50)}
 RIVALS = ("cnn2d", "cnn3d_mstcc", "fcn_elm", "spectralformer")
 FULL = "Mask + CCB"
+CONTRASTS = {  # each is the first variant minus the second
+    "Both modules": (FULL, "Neither"),
+    "The mask alone": ("Mask", "Neither"),
+    "The mask, given the CCB": (FULL, "CCB"),
+    "The CCB alone": ("CCB", "Neither"),
+    "The CCB, given the mask": (FULL, "Mask"),
+}
+REJECTED = "other pixels blanked (rejected)"
 
 BARE = {"flips": False, "label_smoothing": 0, "optimiser": "adam", "weight_decay": 0}  # none of our training aids
 _MASKING_OFF = {"outside": 0, "training_only": False, "pool_centre": False}
@@ -38,6 +46,7 @@ SIZES: dict[str, dict[str, Any]] = {
 }
 WINNERS = ("Other pixels left as they are", "Flips")  # of the first two steps
 CHOICE_EPOCHS = 150
+STEPS = {"1. The mask": MASKINGS, "2. Training aids": AIDS, "3. The backbone": SIZES}
 
 # SpectralFormer as its own authors train it on Indian Pines.
 AUTHORS = BARE | {"patch": 7, "batch": 64, "lr": 5e-4, "weight_decay": 5e-3, "decay_every": 30, "epochs": 300}
@@ -63,6 +72,25 @@ def variants(mask: str = "rectangle") -> dict[str, dict[str, Any]]:
         "CCB": {"mask": "none", "ccb": True} | _MASKING_OFF,
         FULL: {"mask": mask, "ccb": True},
     }
+
+
+def headline(
+    scenes: Sequence[str] = (PINES,),
+    mask: str = "rectangle",
+    patch: int = 27,
+    epochs: int = 500,
+    seeds: int = budget.SEEDS,
+    sweep_seeds: int = budget.SWEEP_SEEDS,
+    other_scene_seeds: int = budget.OTHER_SCENE_SEEDS,
+) -> list[Run]:
+    """MSTCC alone, labelled by its reading. Indian Pines also has the reading that we rejected."""
+    runs, few, settings = [], range(sweep_seeds), {"mask": mask, "patch": patch, "epochs": epochs}
+    for scene, _ in covered(scenes, PROTOCOLS):
+        runs += _repeat(scene, "mstcc", seeds_on(scene, seeds, other_scene_seeds), label=readings.CHOSEN, **settings)
+        runs += _repeat(scene, "mstcc", few, label=readings.BARE, **settings, **BARE)
+        if scene in (PINES, FIXED):
+            runs += _repeat(scene, "mstcc", few, label=REJECTED, **settings, **BLANKING)
+    return runs
 
 
 def ablation(
@@ -117,12 +145,51 @@ def bare_text(scenes: Sequence[str] = (PINES,), epochs: int = 500, sweep_seeds: 
     return runs
 
 
+def bare_ablation(
+    mask: str = "rectangle", patch: int = 27, epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS
+) -> list[Run]:
+    """On Indian Pines, without our training aids."""
+    return readings.without_aids(ablation((PINES,), mask, patch, epochs, sweep_seeds), BARE)
+
+
+def bare_comparison(
+    methods: Sequence[str] = RIVALS,
+    mask: str = "rectangle",
+    patch: int = 27,
+    epochs: int = 500,
+    sweep_seeds: int = budget.SWEEP_SEEDS,
+    classical_seeds: int = budget.CLASSICAL_SEEDS,
+) -> list[Run]:
+    """On Indian Pines, where no network has our training aids."""
+    runs = comparison((PINES,), methods, mask, patch, epochs, sweep_seeds, sweep_seeds, classical_seeds)
+    return readings.without_aids(runs, BARE)
+
+
+def fixed_masks(
+    mask: str = "rectangle", patch: int = 27, epochs: int = 500, other_scene_seeds: int = budget.OTHER_SCENE_SEEDS
+) -> list[Run]:
+    """MSTCC and the two controls, on the split that the paper probably used."""
+    return comparison((FIXED,), (), mask, patch, epochs, other_scene_seeds=other_scene_seeds)
+
+
 def blanking(epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS) -> list[Run]:
     """The ablation under the rejected reading in which the mask blanks the other pixels, on the smallest backbone."""
     return [
         run
         for label, changes in variants().items()
         for run in _repeat(PINES, "mstcc", range(sweep_seeds), label=label, epochs=epochs, **changes | BLANKING)
+    ]
+
+
+def fixed_squares(
+    squares: Sequence[int] = (15, 3), epochs: int = 500, sweep_seeds: int = budget.SWEEP_SEEDS
+) -> list[Run]:
+    """The control for `blanking`: no mask, and a patch that is cut down to the same square everywhere."""
+    settings = variants()["CCB"] | BLANKING | {"epochs": epochs}
+    return [
+        run
+        for side in squares
+        for run in _repeat(PINES, "mstcc", range(sweep_seeds), label=f"Square of side {side}", patch=side, **settings)
     ]
 
 

@@ -1,0 +1,83 @@
+"""What DACINet's and MSTCC's lessons and appendices say and show alike."""
+
+from collections.abc import Callable, Mapping
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+
+from experiments import budget, readings
+from hsilib import Run, collect
+from hsilib.lessons import mean_of
+from hsilib.plots import result_maps, save_figure, save_table
+from hsilib.runs import VERDICTS, Difference, one_experiment, summarise, verdict_on_accuracy
+
+FAR = 5  # points between a baseline and its column in the paper, beyond which it needs explaining
+
+
+def results_of(experiment: Callable[..., list[Run]], parameters: Mapping[str, Any]) -> pd.DataFrame:
+    """The experiment gets those of a notebook's parameters that it names, as it does from `hsilib reproduce`."""
+    taken = signature(experiment).parameters
+    return collect(experiment(**{name: parameters[name] for name in taken if name in parameters}), quiet=True)
+
+
+def on(rows: pd.DataFrame, scene: str) -> pd.DataFrame:
+    """The rows of a scene, or of its 8-bit copy."""
+    return rows.loc[[scene in (run.info.name, run.info.lossy_copy_of) for run in rows["run"]]]
+
+
+def reached(rows: pd.DataFrame, value: float, spread: float | None = None) -> str:
+    """Our score against a published one, with the verdict on the claim that it is reached."""
+    gap = Difference.of(one_experiment(rows) - value)
+    if not gap.seeds:
+        return "has not been run"
+    return (
+        f"scores **{mean_of(rows)}**, which is {abs(gap.mean):.1f} points {'above' if gap.mean > 0 else 'below'} "
+        f"the paper (verdict on reaching its score: {VERDICTS[verdict_on_accuracy(gap, spread)]})"
+    )
+
+
+def save_comparison(rows: pd.DataFrame, note: str, paper: pd.DataFrame, method: str, table: str, maps: str) -> None:
+    """One scene's methods in brief, then class by class as the item `table`, then as the figure `maps` if named."""
+    metrics = [name for name in ("oa", "aa", "kappa") if name in set(paper["metric"])]
+    if rows["record"].notna().any():
+        brief = summarise(rows, "label", [*metrics, "overlap"], paper)
+        title = f"{rows['run'].iloc[0].info.title} in brief"
+        save_table(brief, f"{table}-brief", rows, across="metric", title=title, note=note)
+    theirs = rows[~rows["method"].isin(budget.CONTROLS) & ~rows["label"].str.endswith("(ours)")]
+    by_class = summarise(theirs, "label", metrics, paper[paper["method"] == method], classes=True)
+    title = "" if "-table-" in table else f"{rows['run'].iloc[0].info.title}, class by class"
+    save_table(by_class, table, theirs, across="label", title=title, note=note)
+    if maps:
+        save_figure(result_maps(rows), maps, rows, note=note)
+
+
+def save_ablation(by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, name: str, note: str = "") -> None:
+    """Every variant that has records, under each reading, with a column for each scene."""
+    rows = pd.concat([part.assign(reading=reading) for reading, part in by_reading.items()])
+    for_paper = [metric for metric in ("oa", "kappa") if metric in set(paper["metric"])]
+    table = summarise(rows, ["reading", "label", "scene"], for_paper, paper)
+    note = f"Compare rows within one reading. What is empty or absent was not run. {note}"
+    save_table(table[table["seeds"] > 0], name, rows, across="scene", note=note.strip())
+
+
+def far_baselines(
+    by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, method: str, cause: Callable[[pd.DataFrame], str]
+) -> str:
+    """A sentence for each baseline that is far from its published score. `cause` explains the rows of one."""
+    lines, count = [], 0
+    for reading, rows in by_reading.items():
+        trained = rows["run"].map(lambda run: bool(run.method.training)).astype(bool)
+        rivals = rows[(rows["method"] != method) & (trained | (reading == readings.CHOSEN))].dropna(subset="oa")
+        for (_, label), group in rivals.groupby(["scene", "label"], sort=False):
+            cell, run = summarise(group, "label", ["oa"], paper).iloc[0], group["run"].iloc[0]
+            count += bool(pd.notna(cell["paper"]))
+            if abs(gap := cell["difference"]) > FAR:
+                under = f", under {reading}," if run.method.training else ""
+                stand_in = " It is a stand-in, so the gap says nothing about the paper." * run.method.stand_in
+                lines.append(
+                    f"- **{label}** on {run.info.title}{under} scores {mean_of(group)}, which is {abs(gap):.1f} points "
+                    f"{'above' if gap > 0 else 'below'} the published {cell['paper']:g}. {cause(group)}{stand_in}"
+                )
+    near = f"Of {count} baseline results with a published counterpart, {count - len(lines)} lie within {FAR} points."
+    return "\n".join([near, "", *lines])
