@@ -368,6 +368,12 @@ def test_hdf5_products(tmp_path, axes, attributes):
 
 
 @both_mat_versions
+def test_a_complex_mat_array_is_refused(tmp_path, write_mat):
+    with pytest.raises(InputError, match="complex(128| values)"):
+        read_scene(write_mat(tmp_path / "x.mat", {"x": CUBE * 1j}))
+
+
+@both_mat_versions
 def test_mat_keeps_axes_of_length_one(tmp_path, write_mat):
     assert_array_equal(read_array(write_mat(tmp_path / "x.mat", {"dark": CUBE[:1]})), CUBE[:1], strict=True)
 
@@ -550,6 +556,12 @@ def test_bands_with_gaps_go_and_the_pixels_stay(tmp_path, gap, options):
     scene = read_scene(write_npy(tmp_path / "x.npy", values), **options)
     assert_cube(scene, bands=(0, 2, 4))
     assert "Dropped 2 bands (with gaps): 2, 4." in scene.notes
+
+
+@pytest.mark.parametrize("fill", [-1e10, 1e9, -99999999, -10000, -28672, -65504, 2**32 - 1])
+def test_other_undeclared_fill_in_a_few_values(tmp_path, fill):
+    scene = read_scene(write_npy(tmp_path / "x.npy", changed(CUBE, np.s_[0, 0, :4], fill, "f8")))
+    assert_cube(scene, blank=(0, 0))
 
 
 def test_a_small_gap_costs_its_band_only_if_it_would_cost_a_class(tmp_path):

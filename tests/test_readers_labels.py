@@ -9,7 +9,7 @@ from rasterio.transform import Affine
 from sample_files import CUBE, LABELS, MAP_INFO, UTM, changed, write_envi, write_mat5, write_npy, write_tiff
 from scipy.sparse import csc_array
 
-from hsilib.datasets.readers import read_scene
+from hsilib.datasets.readers import read_scene, read_scenes
 from hsilib.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -95,6 +95,25 @@ def test_0_is_a_class_where_another_value_means_unlabelled(tmp_path, cube, marke
     scene = read_scene(cube, labels, class_names={0: "Oak"} if marker == 255 else None, **options)
     assert_array_equal(scene.labels, np.array([0, 3, 1, 2])[LABELS])
     assert (scene.zero_id, scene.class_names[3]) == (3, "Oak" if marker == 255 else "Class 0")
+
+
+def test_a_tiles_mask_without_colours_adds_no_class(tmp_path):
+    colours, tiles = np.array([(0, 0, 0), (0, 0, 200), (0, 128, 0), (255, 0, 0)], np.uint8), []
+    (tmp_path / "masks").mkdir()
+    for name, mask in {"a": colours[LABELS], "b": colours[LABELS * 0], "c": colours[LABELS * 0] + 255}.items():
+        Image.fromarray(mask).save(tmp_path / "masks" / f"{name}.png")
+        tiles.append(write_npy(tmp_path / f"{name}.npy", CUBE))
+    assert_array_equal([s.labels for s in read_scenes(tiles, tmp_path / "masks")], [LABELS, LABELS * 0, LABELS * 0])
+
+
+def test_tiles_that_number_their_classes_differently_are_refused(tmp_path):
+    (tmp_path / "labels").mkdir()
+    for name, names in {"a": "Oak, Ash", "b": "oak, Ash", "c": "Ash, Oak"}.items():
+        write_envi(tmp_path / "labels", LABELS, f"class names = {{None, {names}}}\n", header=f"{name}.hdr", data=name)
+    a, b, c = (write_npy(tmp_path / f"{name}.npy", CUBE) for name in "abc")
+    assert read_scenes([a, b], tmp_path / "labels")[1].class_names == {1: "Oak", 2: "Ash", 3: "Class 3"}
+    with pytest.raises(InputError, match="calls class 1 'Ash', not 'Oak'"):
+        read_scenes([a, c], tmp_path / "labels")
 
 
 def test_class_names_in_another_encoding_are_refused(tmp_path, cube):

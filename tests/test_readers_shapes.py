@@ -83,3 +83,10 @@ def test_what_is_unclear_is_refused(tmp_path):
         read_scene(cube, path, class_field="species")
     with pytest.raises(InputError, match="no labelled pixel.*2 shapes of 2: outside"):
         read_scene(cube, path, class_field="species", labels_variable="elsewhere")
+
+
+def test_codes_with_a_point_are_names(tmp_path):
+    boxes = [shapely.box(500_000 + x, 4_099_996, 500_004 + x, 4_100_000) for x in (0, 6)]
+    labels = write_shapes(tmp_path / "y.gpkg", boxes, label=["1.10", "1.1"])
+    scene = read_scene(write_tiff(tmp_path / "x.tif", **UTM), labels)
+    assert scene.class_names == {1: "1.1", 2: "1.10"} and scene.labels[0, :5].tolist() == [2, 2, 0, 1, 1]

@@ -11,6 +11,7 @@ LARGEST_READING = 9e19  # fill such as 1e20, 9.97e36 and -3.4e38 is rounded in t
 FLAT_BANDS = 5  # with fewer, a real spectrum can be one value throughout, as a grey pixel is
 BAND_WORTH = 0.2  # losing a small share of the bands is as bad as losing this times that share of the pixels
 WIDE_GAP = 0.05  # of the pixels
+FILL = re.compile(r"-?((0\.)?(9{3,}\.?9*|3276[78]|655(35|04))|2\.14748e\+09|4\.29497e\+09|1e\+\d+)|-10{3,}|-28672")
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _fills(cubes: Sequence[np.ndarray]) -> tuple[list[float], np.ndarray, np.nda
     """Values such as -9999 and 65535, if they stand apart from all others, and each band's extremes without them."""
     low, high = _extremes(cubes, [])
     ends = np.unique(np.r_[low, high]).tolist()
-    likely = [end for end in ends if re.fullmatch(r"-?(0\.)?(9{3,}\.?9*|3276[78]|65535|2\.14748e\+09)", f"{end:g}")]
+    likely = [end for end in ends if FILL.fullmatch(f"{end:g}")]
     if not likely:
         return [], low, high
     low, high = _extremes(cubes, likely)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hsilib.datasets import Scene
 from hsilib.datasets.origin import UNCHECKED
-from hsilib.datasets.readers.shapes import tidy
+from hsilib.datasets.readers.class_names import tidy
 from hsilib.errors import InputError
 
 

@@ -50,9 +50,9 @@ class Outputs:
             raise InputError(f"{path} exists already. Choose another name, or add --overwrite.")
 
     def remove_stale(self) -> None:
-        """A GIS would show an old map's overviews and statistics."""
+        """A GIS would show an old map's overviews, mask and statistics."""
         for labels, _, confidence, _ in map(self.beside, self.maps):
-            for path in (f"{labels}.ovr", f"{confidence}.ovr", f"{confidence}.aux.xml"):
+            for path in (f"{labels}.ovr", f"{labels}.msk", f"{confidence}.ovr", f"{confidence}.aux.xml"):
                 Path(path).unlink(missing_ok=True)
 
 

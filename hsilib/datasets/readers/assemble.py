@@ -10,7 +10,7 @@ import numpy as np
 from hsilib.datasets.cleaning import Survey, counted, lost_labels, ranges_text, survey
 from hsilib.datasets.readers.arrays import ArrayFile
 from hsilib.datasets.readers.cube import finish, load, wanted_bands
-from hsilib.datasets.readers.files import PathLike, choose_raster, open_file
+from hsilib.datasets.readers.files import PathLike, open_file
 from hsilib.datasets.readers.label_source import LabelSource
 from hsilib.datasets.readers.labels import bands_last, layouts
 from hsilib.datasets.readers.raster import Raster, size_text
@@ -49,7 +49,7 @@ def read_scenes(
     rasters, cubes = list[Raster](), list[np.ndarray]()
     for path in paths:
         with open_file(path, variable) as file:
-            raster = _oriented(file, choose_raster(file, variable), source, path, bands_in_file, second)
+            raster = _oriented(file, variable, source, path, bands_in_file, second)
             if not rasters:
                 keep_bands = raster.bands if keep_bands is None and bands_in_file == len(raster.bands) else keep_bands
                 bands = wanted_bands(raster, keep_bands)
@@ -65,7 +65,7 @@ def read_scenes(
     found = survey(cubes, classes.labels, None if keep_bands is None else np.ones(len(bands), bool), not as_stored)
     _check_data(found, bands, rasters[0].source)
     found = replace(found, empty=found.empty & ~np.isin(bands, flagged))
-    notes = [note for raster in rasters for note in raster.notes + raster.oddities]
+    notes = [note for raster in rasters for note in raster.notes]
     if flagged and keep_bands is None:
         notes.append(f"Dropped {counted(len(flagged), 'band')} (flagged as bad): {ranges_text(flagged)}.")
     notes += found.notes(bands) + classes.notes + lost_labels(classes.labels, found.valid, classes.names)
@@ -93,9 +93,11 @@ def read_scenes(
 
 
 def _oriented(
-    file: Raster | ArrayFile, cube: Raster, labels: LabelSource, path: PathLike, bands: int | None, second: bool
+    file: Raster | ArrayFile, name: str | None, labels: LabelSource, path: PathLike, bands: int | None, second: bool
 ) -> Raster:
     """The cube with its bands last. Its labels show which axis that is, or else the number of bands or wavelengths."""
+    cube = file.choose(name) if isinstance(file, ArrayFile) else file
+    cube.check_readable()
     if len(cube.bands) < 2:
         raise InputError(
             f"{cube.source} is {size_text(cube.shape)} with a single band, not rows x columns x bands. If these are "
@@ -104,11 +106,10 @@ def _oriented(
     size = labels.add(path, file, cube, needed=not second)
     if size is None:
         depths = {size: cube.shape3[order[2]] for size, order in layouts(cube).items()}
-        listed = [n for n in depths.values() if isinstance(file, ArrayFile) and file.wavelengths(n) is not None]
-        size = [cube.shape[:2], *(size for size, n in depths.items() if n in ([bands] if bands else listed))][-1]
+        bands = bands or (None if cube.wavelengths is None else len(cube.wavelengths))
+        size = [cube.shape[:2], *(size for size, depth in depths.items() if depth == bands)][-1]
     cube = bands_last(cube, size)
-    if isinstance(file, ArrayFile):
-        cube.wavelengths = file.wavelengths(len(cube.bands))
+    cube.wavelengths = cube.wavelengths if getattr(cube.wavelengths, "size", 0) == len(cube.bands) else None
     if not cube.interleave:
         cube.notes.append(f"Assumed that the array is {size_text(cube.shape)} (rows x columns x bands).")
     if cube.transform is None and not cube.gcps and not cube.rpcs:
@@ -117,13 +118,12 @@ def _oriented(
 
 
 def _check_data(found: Survey, bands: np.ndarray, source: str) -> None:
-    if found.empty.all() or (
-        found.flat and found.kept.any() and not found.partial and not any(map(np.any, found.valid))
-    ):
+    has_data = any(map(np.any, found.valid))
+    if found.empty.all() or (found.flat and found.kept.any() and not found.partial and not has_data):
         raise InputError(f"{source} holds no data: every pixel is nodata, NaN or masked. Check its nodata value.")
     if not found.kept.any():
         raise InputError(f"{source} has the same spectrum in every pixel, or only fill. Check that it is the image.")
-    if not any(map(np.any, found.valid)):
+    if not has_data:
         raise InputError(
             f"{source} has no pixel with data in every band needed. These have gaps or are empty, counting from 1: "
             f"{ranges_text(bands[found.gappy] if found.gappy.any() else bands)}. Train a classifier without them."

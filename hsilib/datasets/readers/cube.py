@@ -16,10 +16,7 @@ def wanted_bands(raster: Raster, keep_bands: Sequence[int] | None) -> np.ndarray
     if bands.ndim != 1 or not bands.size or bands.dtype.kind not in "iu" or (np.diff([-1, *bands.tolist()]) < 1).any():
         raise InputError(f"keep_bands is {keep_bands!r}. Give band indices, counted from 0, in increasing order.")
     if not np.isin(bands, raster.bands).all():
-        raise InputError(
-            f"{raster.source} has {len(raster.bands)} bands, but bands up to number {bands[-1] + 1} are needed. "
-            "Use a file with the same bands as the scene that the classifier was trained on."
-        )
+        raise InputError(f"{raster.source} has {len(raster.bands)} bands, and lacks band {bands[-1] + 1}. Resample it.")
     return bands
 
 

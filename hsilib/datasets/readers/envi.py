@@ -4,6 +4,7 @@ import io
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,19 +55,12 @@ def find_header(data: Path) -> Path | None:
 
 
 def find_data(header: Path) -> Path:
-    named = [f for f in sorted(header.parent.iterdir()) if _fold(header.stem) in map(_fold, (f.name, f.stem))]
+    named = (f for f in sorted(header.parent.iterdir()) if _fold(header.stem) in map(_fold, (f.name, f.stem)))
     paired = [file for file in named if file.is_file() and (own := find_header(file)) and own.samefile(header)]
-    found = (
-        [file for file in paired if _fold(file.name) == _fold(header.stem)]
-        or [file for file in paired if file.suffix.lower() in DATA_SUFFIXES]
-        or paired
-    )
+    exact = [file for file in paired if _fold(file.name) == _fold(header.stem)]
+    found = exact or [file for file in paired if file.suffix.lower() in DATA_SUFFIXES] or paired
     if not found:
-        others = ", ".join(file.name for file in named if file.name != header.name)
-        raise InputError(
-            f"{header} is an ENVI header whose data file is missing. Put the data beside it under the same name, "
-            f"such as {header.stem} or {header.stem}.img." + (f" To read {others}, give that path." if others else "")
-        )
+        raise InputError(f"{header} is an ENVI header whose data file is missing. Put {header.stem}.img beside it.")
     if len(found) > 1:
         names = ", ".join(file.name for file in found)
         raise InputError(f"{header} could describe several files: {names}. Give the path of the data file instead.")
@@ -81,10 +75,8 @@ def _fold(name: str) -> str:
 def open_envi(header: Path, data: Path, tiff: Raster | None = None) -> Iterator[Raster]:
     """`tiff` is the data file, opened, if it is a TIFF. The header then adds to what that says."""
     # Only the layout changes. GDAL wants a list to start on its field's line, and no line of 10,000 characters.
-    text = re.sub(
-        r"=\s*\{", "= {", header.read_text(encoding="utf-8-sig", errors="replace").replace("\xa0", " ").lstrip()
-    )
-    text = re.sub(r"(?m)^[ \t]*;[^}\n]*$", "", text)
+    text = header.read_text(encoding="utf-8-sig", errors="replace").replace("\xa0", " ").lstrip()
+    text = re.sub(r"(?m)^[ \t]*;[^}\n]*$", "", re.sub(r"=\s*\{", "= {", text))
     text = re.sub(r"(?m)^.{9000,}", lambda line: re.sub(r"(.{4000}.*?[, ])", "\\1\n", line[0]), text)
 
     # Left alone, GDAL would choose a header for itself. It is shown this one, and the data, under fixed names.
@@ -95,7 +87,6 @@ def open_envi(header: Path, data: Path, tiff: Raster | None = None) -> Iterator[
 
     if data.stat().st_size == 0:
         raise InputError(f"{data} is empty, so it is shorter than {header.name} says. Copy it again.")
-    data.open("rb").close()  # GDAL would report a lack of permission as a fault in the header
     refusal = (
         f'{header} is not a usable ENVI header. It must be UTF-8 text that starts with the line "ENVI" and gives '
         'samples, lines, bands, interleave and a known data type, as in "bands = 200". Correct it or export it again.'
@@ -119,7 +110,8 @@ def open_envi(header: Path, data: Path, tiff: Raster | None = None) -> Iterator[
         if not (tiff or fields.get("byte order")) and raster.dtype.itemsize > 1:
             raster.notes.append("Assumed this machine's byte order, since the header gives none.")
         if centres and len(centres) != dataset.count:
-            raster.oddities.append(f"{header} lists {len(centres)} wavelengths for {dataset.count} bands: ignored.")
+            raster.notes.append(f"{header} lists {len(centres)} wavelengths for {dataset.count} bands: ignored.")
+            warnings.warn(raster.notes[-1], stacklevel=1)
         yield raster
 
 
@@ -157,13 +149,14 @@ def _check_fields(header: Path, text: str, fields: dict[str, str], bands: int) -
 
 def _check_length(raster: Raster, header: Path, data: Path, offset: int) -> None:
     """GDAL fills the rest of a short file with zeros."""
-    values = math.prod(raster.shape)
-    expected, found = offset + values * raster.dtype.itemsize, data.stat().st_size
+    expected, found = offset + math.prod(raster.shape) * raster.dtype.itemsize, data.stat().st_size
     message = (
         f"{data} is {'shorter' if found < expected else 'longer'} than its header says: it has {found:,} bytes, and "
         f"{size_text(raster.shape)} values of {raster.dtype} after an offset of {offset} take {expected:,}. "
         f"Copy it again, or correct samples, lines, bands, data type or header offset in {header.name}."
     )
-    if found < expected and values <= MAX_VALUES:  # a larger one is never read, but can still be described
+    if found < expected and math.prod(raster.shape) <= MAX_VALUES:  # a larger one is never read, but is described
         raise InputError(message)
-    raster.oddities += [message] * (found != expected)
+    if found > expected:
+        raster.notes.append(message)
+        warnings.warn(message, stacklevel=1)

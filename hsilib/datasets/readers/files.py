@@ -1,7 +1,6 @@
 """From a path to the reader for its format."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,6 +16,8 @@ from hsilib.errors import InputError
 
 PathLike = str | os.PathLike[str]
 SHAPE_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml")
+ADVICE = dict.fromkeys(SHAPE_SUFFIXES, "If it holds shapes, give it as the labels, and an image as the cube.")
+ADVICE[".roi"] = ADVICE[".xml"] = "For regions of interest, use Export to Shapefile in ENVI, and then --class-field."
 
 
 def local_file(path: PathLike) -> Path:
@@ -42,38 +43,24 @@ def open_file(path: PathLike, variable: str | None = None, keyword: str = "varia
 
 def _open(file: Path, variable: str | None, stack: ExitStack) -> Raster | ArrayFile:
     header, file = (file, find_data(file)) if file.suffix.lower() == ".hdr" else (find_header(file), file)
-    file.open("rb").close()
+    file.open("rb").close()  # GDAL would report a lack of permission as damage
     suffix = file.suffix.lower()
     if suffix == ".npy":
         return open_npy(file)
     if suffix == ".mat" or h5py.is_hdf5(file):
         arrays = ArrayFile(file)
-        if not any("grid_mapping" in array.attributes for array in arrays.variables) or any(
-            len(array.shape) == 3 and "grid_mapping" not in array.attributes for array in arrays.variables
-        ):  # GDAL knows better where a netCDF file lies, and worse which axis holds its bands
-            return arrays
+        stack.callback(arrays.arrays.clear)  # they refer back to it, which would keep what it loaded in memory
+        cubes = [array for array in arrays.arrays.values() if len(array.shape) == 3]
+        placed = ["grid_mapping" in array.attributes for array in cubes or arrays.arrays.values()]
+        if not any(placed) or (cubes and not all(placed)):
+            return arrays  # GDAL knows better where a netCDF file lies, and worse which axis holds its bands
     elif header and suffix not in TIFF_SUFFIXES and b"NROWS " not in header.read_bytes().upper():  # or ESRI's
         return stack.enter_context(open_envi(header, file))
-    refusal = f"{file} is not a raster that GDAL reads, or is damaged or cut short, or its ENVI header is missing: "
-    refusal += f"there is no {file.stem}.hdr beside it. Copy or export it again."
-    if suffix in SHAPE_SUFFIXES:
-        refusal = f"{file} holds shapes and is not a raster. Give it as the labels, and an image as the cube."
-    elif suffix in (".roi", ".xml"):
-        refusal = f"{file} is not a raster. If it holds regions of interest, use Export to Shapefile in ENVI, and "
-        refusal += (
-            "give that file, with the field of the names as --class-field. Or save them as a classification image."
-        )
+    advice = "It may be damaged or cut short, or need a file that is not here, or its ENVI header is missing: "
+    advice += f"there is no {file.stem}.hdr beside it. Copy or export it again."
+    refusal = f"{file} is not a raster that GDAL reads. {ADVICE.get(suffix, advice)}"
     raster = stack.enter_context(open_raster(file, variable, refusal))
     return stack.enter_context(open_envi(header, file, raster)) if header and suffix in TIFF_SUFFIXES else raster
-
-
-def choose_raster(file: Raster | ArrayFile, variable: str | None) -> Raster:
-    """The file's array, once it is known to be fit to read."""
-    raster = file.open(file.choose(variable)) if isinstance(file, ArrayFile) else file
-    raster.check_readable()
-    for oddity in raster.oddities:
-        warnings.warn(oddity, stacklevel=3)
-    return raster
 
 
 def read_array(path: PathLike, variable: str | None = None) -> np.ndarray:
@@ -82,4 +69,4 @@ def read_array(path: PathLike, variable: str | None = None) -> np.ndarray:
     `variable` names the array in a MAT, HDF5 or netCDF file. By default it is the one with the most axes.
     """
     with open_file(path, variable) as file:
-        return choose_raster(file, variable).read_all()
+        return (file.choose(variable) if isinstance(file, ArrayFile) else file).read_all()

@@ -28,7 +28,7 @@ CENTRE_IN_DESCRIPTION = re.compile(r"(\d+\.?\d*(?:e-\d+)?) ?(nm|nano|[uµμ]m|mi
 
 @contextmanager
 def open_dataset(path: Path | str, refusal: str, **options: Any) -> Iterator[Any]:
-    """`refusal` is the message for a file that GDAL cannot open."""
+    """`refusal` is the message for a file that GDAL cannot open or read."""
     import rasterio
 
     with rasterio.Env(**OPTIONS), ExitStack() as stack:
@@ -38,9 +38,9 @@ def open_dataset(path: Path | str, refusal: str, **options: Any) -> Iterator[Any
                 if dataset.driver == "netCDF" and dataset.transform.is_identity:  # GDAL would turn it upside down
                     with rasterio.Env(GDAL_NETCDF_BOTTOMUP="NO"):
                         dataset = stack.enter_context(rasterio.open(path, **options))
+            yield dataset
         except (rasterio.errors.RasterioError, rasterio.errors.CRSError) as error:
             raise InputError(refusal) from error
-        yield dataset
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def open_raster(path: Path, variable: str | None, refusal: str) -> Iterator[Rast
 
 def from_dataset(dataset: Any, path: Path) -> Raster:
     from rasterio.enums import ColorInterp, MaskFlags
-    from rasterio.errors import RasterioError
+    from rasterio.windows import Window
 
     rows, columns, bands = dataset.height, dataset.width, dataset.count
     if not bands:
@@ -78,24 +78,18 @@ def from_dataset(dataset: Any, path: Path) -> Raster:
     alpha = [band for band, meaning in enumerate(dataset.colorinterp) if band and meaning == ColorInterp.alpha]
     masked = not {MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha} & set(dataset.mask_flag_enums[0])
 
-    def checked(read: Any, indexes: Any, block: Block, **options: Any) -> np.ndarray:
-        try:
-            return read(indexes, window=tuple((part.start, part.stop) for part in block[:2]), **options)
-        except RasterioError as error:
-            raise InputError(f"{path} is damaged or cut short, or needs a file that is not here. Copy it.") from error
-
     def read(block: Block) -> np.ndarray:
-        height, width, depth = (part.stop - part.start for part in block)
+        (height, width, depth), window = (part.stop - part.start for part in block), Window.from_slices(*block[:2])
         indexes = list(range(block[2].start + 1, block[2].stop + 1))
         if len(set(dataset.dtypes)) > 1:
-            return np.dstack([checked(dataset.read, index, block) for index in indexes])
+            return np.dstack([dataset.read(index, window=window) for index in indexes])
         # GDAL is quickest when the buffer is laid out like the file.
         out = np.empty((height, width, depth), dtype).transpose(2, 0, 1) if interleave == "BIP" else None
-        return checked(dataset.read, indexes, block, out=out).transpose(1, 2, 0)
+        return dataset.read(indexes, window=window, out=out).transpose(1, 2, 0)
 
     def read_mask(block: Block) -> np.ndarray:
         layers = [(dataset.read, band + 1) for band in alpha] + [(dataset.read_masks, 1)] * masked
-        return np.logical_and.reduce([checked(*layer, block) > 0 for layer in layers])
+        return np.logical_and.reduce([get(band, window=Window.from_slices(*block[:2])) > 0 for get, band in layers])
 
     raster = Raster(
         source=str(path),
@@ -118,7 +112,7 @@ def from_dataset(dataset: Any, path: Path) -> Raster:
         files=[str(path), *dataset.files],
     )
     tags = [{key.lower(): value for key, value in dataset.tags(band + 1).items()} for band in raster.bands]
-    raster.bad_bands = [band for band, tag in zip(raster.bands, tags, strict=True) if tag.get("bbl") in ("0", "0.0")]
+    raster.bad_bands = [b for b, t in zip(raster.bands, tags, strict=True) if t.get("bbl") in ("0", "0.0")]
     with suppress(UnicodeDecodeError):  # band descriptions in a legacy encoding leave them unknown
         raster.wavelengths = _wavelengths(dataset, raster.bands, tags)
     return raster

@@ -1,6 +1,5 @@
 """The labels of a scene's tiles, from shapes, one raster, a folder of rasters, or the cube's own file."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from hsilib.datasets.burning import Burner
 from hsilib.datasets.class_ids import OUTSIDE, Classes, to_classes
 from hsilib.datasets.readers.arrays import ArrayFile
-from hsilib.datasets.readers.class_names import read_class_names
+from hsilib.datasets.readers.class_names import read_class_names, tidy
 from hsilib.datasets.readers.files import SHAPE_SUFFIXES, PathLike, local_file, open_file
 from hsilib.datasets.readers.labels import COLOUR, grid_text, label_variables, lay_on
 from hsilib.datasets.readers.raster import Raster
@@ -22,15 +21,8 @@ MAX_COLOURS = 64
 
 
 class LabelSource:
-    def __init__(
-        self,
-        path: PathLike | None,
-        variable: str | None,
-        field: str | None,
-        names: Mapping[int, str] | PathLike | None,
-        unlabelled: Any,
-    ) -> None:
-        self.path, self.variable, self.given = path, variable, {} if names is None else read_class_names(names)
+    def __init__(self, path: PathLike | None, variable: str | None, field: str | None, names: Any, unlabelled: Any):
+        self.path, self.variable, self.given = path, variable, read_class_names({} if names is None else names)
         self.unlabelled = None if unlabelled is None else np.ravel(unlabelled).tolist()
         self.maps, self.names, self.notes, self.files = list[Any](), dict[int, str](), list[str](), list[Any]()
         self.burner, self.by_name, self.found, self.place = None, False, "", ""
@@ -52,7 +44,7 @@ class LabelSource:
                 raise InputError(f"{path} has no map grid to lay shapes on. Georeference it, or give a label raster.")
             values = self.burner.burn(cube.shape[:2], cube.transform, cube.crs)
         elif self.path is None and self.variable is None:
-            maps = label_variables(file, cube)[1] if isinstance(file, ArrayFile) and file.matlab else []
+            maps = label_variables(file, cube)[1] if isinstance(file, ArrayFile) and file.format == "MAT" else []
             values = self._read(file, cube) if len(maps) == 1 or (maps and needed) else None
         elif source := self._file_for(local_file(path)):
             own = isinstance(file, ArrayFile) and source.samefile(file.path)
@@ -73,8 +65,8 @@ class LabelSource:
     def _read(self, file: Raster | ArrayFile, cube: Raster) -> np.ndarray:
         if isinstance(file, ArrayFile):
             fitting, maps = label_variables(file, cube)
-            flat = [array for array in file.variables if array.numeric and len(array.long_axes) == 2]
-            file = file.open(file.choose(self.variable, "labels_variable", maps or fitting or flat))
+            flat = [name for name, array in file.arrays.items() if len(array.long_axes) == 2]
+            file = file.choose(self.variable, "labels_variable", maps or fitting or flat)
         if file.transform is None or cube.transform is None:
             file.check_readable()
             if self.found == file.source:
@@ -82,8 +74,12 @@ class LabelSource:
         values, self.found, self.place = lay_on(cube, file), file.source, f" The labels have {grid_text(file)}."
         if any("\ufffd" in name for id_, name in file.class_names.items() if id_ and id_ not in self.given):
             raise InputError(f"The class names of {file.source} are not in UTF-8. Save its header in that encoding.")
-        self.names |= file.class_names
-        self.notes, self.files = self.notes + file.notes + file.oddities, self.files + file.files
+        for id_, name in file.class_names.items():
+            if tidy(self.names.setdefault(id_, name)).casefold() != tidy(name).casefold() and id_ in values and id_:
+                raise InputError(
+                    f"{file.source} calls class {id_} {name!r}, not {self.names[id_]!r}. Number all alike."
+                )
+        self.notes, self.files = self.notes + file.notes, self.files + file.files
         self.by_name |= file.dtype == np.uint8 and bool((values[np.isfinite(values)] > COLOUR).any())
         return values
 
@@ -92,6 +88,8 @@ class LabelSource:
         maps = [np.full(c.shape[:2], OUTSIDE) if m is None else m for m, c in zip(self.maps, cubes, strict=True)]
         polygons = self.burner.finish() if self.burner else None
         if self.by_name and not self.burner:
+            maps = [np.where(m < COLOUR, COLOUR + m * 0x010101, m) for m in maps]  # a tile that has only greys
+            maps = [np.where(np.isin(m, (COLOUR, 2 * COLOUR - 1)), np.nan, m) for m in maps]
             colours = np.unique(np.concatenate([part[np.isfinite(part)] for part in maps]))
             if len(colours) > MAX_COLOURS:
                 raise InputError(f"{self.found} has {len(colours):,} colours. Paint a mask with hard edges, as a PNG.")

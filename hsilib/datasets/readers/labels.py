@@ -1,6 +1,5 @@
 """Label rasters: finding one, and laying its values on the cube's grid."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from hsilib.datasets.class_ids import MAX_CLASSES, OUTSIDE
 from hsilib.datasets.cleaning import LARGEST_READING
-from hsilib.datasets.readers.arrays import ArrayFile, Variable
-from hsilib.datasets.readers.raster import MAX_VALUES, Block, Raster, over_limit, size_text
+from hsilib.datasets.readers.arrays import ArrayFile
+from hsilib.datasets.readers.raster import Block, Raster, check_size, size_text
 from hsilib.datasets.regions import apply, reprojected
 from hsilib.errors import InputError
 
@@ -34,17 +33,17 @@ def bands_last(cube: Raster, size: tuple[int, ...]) -> Raster:
     return replace(cube, shape=tuple(cube.shape3[axis] for axis in order), read=read, chunk=chunk)
 
 
-def label_variables(file: ArrayFile, cube: Raster) -> tuple[list[Variable], list[Variable]]:
+def label_variables(file: ArrayFile, cube: Raster) -> tuple[list[str], list[str]]:
     """The arrays of the cube's size, and those of them whose values could be classes (not heights, or a mask)."""
 
     def plausible(raster: Raster) -> bool:
-        ids = np.unique(np.nan_to_num(label_values(raster))) if raster.dtype.kind in "buif" else np.array([0.5])
+        ids = np.unique(np.nan_to_num(label_values(raster)))
         # A white or dark reference, (columns, bands), has the size of labels for a cube with bands first, but no 0 or 1
         upright = _is_map_of(raster.shape, cube.shape[:2]) or ids[0] <= 1
         return 2 <= (ids > 0).sum() <= MAX_CLASSES and (ids < 0).sum() < 2 and not (ids % 1).any() and upright
 
-    fitting = [v for v in file.variables if v.numeric and any(_is_map_of(v.shape, size) for size in layouts(cube))]
-    return fitting, [variable for variable in fitting if plausible(file.open(variable))]
+    fitting = [name for name, a in file.arrays.items() if any(_is_map_of(a.shape, size) for size in layouts(cube))]
+    return fitting, [name for name in fitting if plausible(file.arrays[name])]
 
 
 def _is_map_of(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
@@ -52,13 +51,12 @@ def _is_map_of(shape: tuple[int, ...], size: tuple[int, ...]) -> bool:
 
 
 def label_values(raster: Raster, window: tuple[slice, slice] | None = None) -> np.ndarray:
-    """Floats, with NaN where the file says that it has no data. Black and white are unlabelled in a coloured mask."""
+    """Floats, with NaN where the file says that it has no data."""
     rows, columns, depth = (slice(0, size) for size in raster.shape3)
     block = (*(window or (rows, columns)), depth)
     stored = raster.read(block)
     if _is_coloured(raster) and np.ptp(stored[..., :3], axis=2).any():
-        values = stored[..., :3] @ np.array([2.0**16, 2**8, 1])
-        values = np.where(np.isin(values, (0, COLOUR - 1)), np.nan, values + COLOUR)
+        values = COLOUR + stored[..., :3] @ np.array([2.0**16, 2**8, 1])
     else:
         stored = stored[..., 0] if raster.interleave else stored
         with np.errstate(over="ignore"):
@@ -72,9 +70,7 @@ def _is_coloured(raster: Raster) -> bool:
 
 def lay_on(cube: Raster, raster: Raster) -> np.ndarray:
     """The label values on the cube's grid. Where both have a place, each pixel takes the label under its centre."""
-    shape = (
-        raster.shape3[:2] if raster.interleave and (len(raster.bands) == 1 or _is_coloured(raster)) else raster.shape
-    )
+    shape = raster.shape[:2] if (raster.interleave and len(raster.bands) == 1) or _is_coloured(raster) else raster.shape
     if len(shape) > 2 and 1 not in shape:
         raise InputError(
             f"{raster.source} is {size_text(shape)}, but labels need a single band of class ids, not spectra. "
@@ -102,11 +98,10 @@ def _resampled(cube: Raster, raster: Raster) -> np.ndarray:
     if inside.any():
         pixels = places[:, inside].astype(int)
         first, size = pixels.min(axis=1), tuple((np.ptp(pixels, axis=1) + 1).tolist())
-        if math.prod(size) > MAX_VALUES:
-            raise InputError(f"The part of {raster.source} under the cube is {over_limit(size)}")
+        check_size(f"The part of {raster.source} under the cube", size)
         rows, columns = (slice(start, start + length) for start, length in zip(first.tolist(), size, strict=True))
         values[inside] = label_values(raster, (rows, columns))[tuple(pixels - first[:, None])]
-        if np.abs(places[:, inside] - pixels - 0.5).max() > GRID_TOLERANCE or math.prod(size) != inside.sum():
+        if np.abs(places[:, inside] - pixels - 0.5).max() > GRID_TOLERANCE or np.prod(size) != inside.sum():
             raster.notes.append("The labels are on another grid: each pixel took the label under its centre.")
     return values.reshape(cube.shape[:2])
 

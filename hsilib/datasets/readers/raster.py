@@ -37,14 +37,17 @@ class Raster:
     transform: Any = None
     gcps: Any = None
     rpcs: Any = None
+    attributes: dict[str, Any] = field(default_factory=dict)  # of an HDF5 dataset, with names in lower case
     files: list[str] = field(default_factory=list)  # headers and other files that belong to it
-    notes: list[str] = field(default_factory=list)  # what had to be assumed
-    oddities: list[str] = field(default_factory=list)  # signs of a fault, which do not stop it from being opened
+    notes: list[str] = field(default_factory=list)  # what had to be assumed, and signs of a fault
 
     @property
-    def shape3(self) -> tuple[int, int, int]:
-        rows, columns, bands = (*self.shape, 1, 1, 1)[:3]
-        return rows, columns, bands
+    def shape3(self) -> tuple[int, ...]:
+        return (*self.shape, 1, 1, 1)[:3]
+
+    @property
+    def long_axes(self) -> tuple[int, ...]:
+        return tuple(size for size in self.shape if size > 1)
 
     @property
     def bands(self) -> list[int]:
@@ -52,15 +55,11 @@ class Raster:
         return [band for band in range(self.shape3[2]) if band not in self.alpha_bands]
 
     def check_readable(self) -> None:
-        if math.prod(self.shape) > MAX_VALUES:
-            raise InputError(f"{self.source} is {over_limit(self.shape)}")
+        check_size(self.source, self.shape)
         if self.dtype.kind not in "buif":
             raise InputError(f"{self.source} holds {self.dtype} values, not real numbers. Save it as real numbers.")
         if len(self.shape) not in (1, 2, 3) or 0 in self.shape:
-            raise InputError(
-                f"{self.source} has the shape {self.shape}. Save a cube as (rows, columns, bands) "
-                "and labels as (rows, columns)."
-            )
+            raise InputError(f"{self.source} has the shape {self.shape}. Save a cube as (rows, columns, bands).")
 
     def blocks(self) -> Iterator[Block]:
         """Covers the file with whole chunks, joined into blocks of about BLOCK_VALUES."""
@@ -68,15 +67,12 @@ class Raster:
         steps = list(self.chunk or (1, *shape[1:]))
         for axis in (2, 1, 0):
             steps[axis] = min(shape[axis], steps[axis] * max(1, BLOCK_VALUES // math.prod(steps)))
-        rows, columns, bands = (
-            [slice(start, min(start + step, size)) for start in range(0, size, step)]
-            for size, step in zip(shape, steps, strict=True)
-        )
-        return product(rows, columns, bands)
+        for corner in product(*map(range, (0, 0, 0), shape, steps)):
+            yield tuple(map(slice, corner, np.minimum(np.add(corner, steps), shape).tolist()))
 
     def read_all(self) -> np.ndarray:
         self.check_readable()
-        values = np.empty(self.shape3, self.dtype.newbyteorder("="))
+        values = np.empty(self.shape3, self.read((slice(0, 1),) * 3).dtype.newbyteorder("="))  # MATLAB packs doubles
         for block in self.blocks():
             values[block] = self.read(block)
         return values.reshape(self.shape)
@@ -86,8 +82,9 @@ def size_text(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape))
 
 
-def over_limit(shape: tuple[int, ...]) -> str:
-    return (
-        f"too large: {size_text(shape)} is {math.prod(shape):,} values, and the limit is {MAX_VALUES:,}. "
-        "Crop it or split it into tiles, for example with gdal_translate -srcwin."
-    )
+def check_size(source: str, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_VALUES:
+        raise InputError(
+            f"{source} is too large: {size_text(shape)} is {math.prod(shape):,} values, and the limit is "
+            f"{MAX_VALUES:,}. Crop it or split it into tiles, for example with gdal_translate -srcwin."
+        )

@@ -1,14 +1,13 @@
 """Polygons and points with a class each, from a GeoPackage, Shapefile or GeoJSON file."""
 
 import re
-import unicodedata
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hsilib.datasets.readers.class_names import BLANKS
+from hsilib.datasets.readers.class_names import tidy
 from hsilib.errors import InputError, unknown
 
 CLASS_FIELD = re.compile(r"class_?(id|name)?|label")
@@ -32,8 +31,7 @@ def read_shapes(path: Path, layer: str | None) -> tuple[np.ndarray, Any, dict[st
             f"{path} is not a whole file of shapes in UTF-8 ({error}). Export it again. "
             "A Shapefile needs its .shx, .dbf and .prj beside it."
         ) from error
-    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
-    return shapes, crs, dict(zip(about["fields"], columns, strict=True))
+    return shapes, about["crs"] and CRS.from_user_input(about["crs"]), dict(zip(about["fields"], columns, strict=True))
 
 
 def class_values(
@@ -49,14 +47,10 @@ def class_values(
         listed = f"{path} has the fields: {', '.join(fields) or '(none)'}. Name that of the class with --class-field."
         raise InputError(listed) if name is None else unknown(f"class field of {path}:", name, fields)
     texts = ["" if value is None or value != value else tidy(str(value)) for value in fields[str(found[0])].tolist()]
-    if all(re.fullmatch(r"(-?\d+(\.\d*)?)?", text) for text in texts):
+    if fields[str(found[0])].dtype.kind == "f" or all(re.fullmatch(r"(-?\d+(\.0*)?)?", text) for text in texts):
         return np.array([text or "nan" for text in texts], float), {}
     spellings = {text.casefold(): text for text in reversed(texts) if text}
     ids = {tidy(text).casefold(): class_id for class_id, text in given.items()}
     ids |= {key: id_ for id_, key in enumerate(sorted(spellings.keys() - ids.keys()), max(given, default=0) + 1)}
     values = np.array([ids[text.casefold()] if text else np.nan for text in texts], float)
     return values, {ids[key]: text for key, text in spellings.items()}
-
-
-def tidy(name: str) -> str:
-    return BLANKS.sub(" ", unicodedata.normalize("NFC", name)).strip()

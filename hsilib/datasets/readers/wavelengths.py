@@ -24,7 +24,5 @@ def to_nanometres(values: Sequence[str] | np.ndarray, unit: str, bands: int) -> 
         return 1e7 / centres
     if unit in ("index", "ghz", "mhz") or np.array_equal(centres, np.arange(1, bands + 1)):
         return None
-    for scaled in (centres, centres * 1e3, centres * 1e9):
-        if OPTICAL[0] <= scaled.min() and scaled.max() <= OPTICAL[1]:
-            return scaled
-    return None
+    guesses = (centres, centres * 1e3, centres * 1e9)
+    return next((scaled for scaled in guesses if OPTICAL[0] <= scaled.min() and scaled.max() <= OPTICAL[1]), None)
