@@ -3,7 +3,6 @@
 import json
 import zipfile
 import zlib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -33,7 +32,8 @@ def save(path: Path, fitted: Fitted, origin: Origin, seed: int, options: dict[st
     arrays = {"classes": fitted.classes, **vars(projection)}
     arrays |= {f"labels.{tile}": labels for tile, labels in enumerate(origin.labels)}
     arrays |= {f"probes.{tile}": probe for tile, probe in enumerate(origin.probes)}
-    arrays |= {f"spread.{name}": value for name, value in (vars(origin.spread) if origin.spread else {}).items()}
+    spread = vars(origin.spread) if origin.spread else {}
+    arrays |= {f"spread.{name}": value for name, value in spread.items() if value is not None}
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("about.json", json.dumps(about, default=np.generic.item))
         for name, value in method.store(fitted.model).items():
@@ -89,7 +89,8 @@ def _origin(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> Origin:
     def tiles(name: str) -> list[np.ndarray]:
         return [arrays[f"{name}.{tile}"] for tile in range(sum(key.startswith(f"{name}.") for key in arrays))]
 
-    spread = None if about["fingerprint"] else Spread(*(arrays[f"spread.{part.name}"] for part in fields(Spread)))
+    parts = {name.removeprefix("spread."): value for name, value in arrays.items() if name.startswith("spread.")}
+    spread = None if about["fingerprint"] else Spread(**parts)
     about["class_names"] = {int(class_id): name for class_id, name in about["class_names"].items()}
     return Origin(tiles("labels") or [arrays["labels"]], tiles("probes"), spread, **about)
 

@@ -133,6 +133,23 @@ def test_a_scene_that_lies_far_is_refused_and_other_ground_is_not(pines, change)
         model.predict(change(pines.cube[:, 70:]))
 
 
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_a_gain_is_told_from_another_mix_of_ground(tmp_path, gain):
+    rng = np.random.default_rng(0)
+    materials = rng.uniform(0.5, 1, (3, 12)) * [[0.1], [0.3], [0.6]]
+
+    def tile(shares):
+        kinds = rng.choice(3, (30, 30), p=shares)
+        return materials[kinds] * rng.lognormal(0, 0.2, (30, 30, 1)) + rng.normal(0, 0.002, (30, 30, 12)), kinds + 1
+
+    Classifier("rf", trees=3).fit(*tile([0.3, 0.4, 0.3])).save(tmp_path / "x.model")
+    model = Classifier.load(tmp_path / "x.model")
+    assert model.score(*tile([0.8, 0.1, 0.1])) > 0.9 and model.score(*tile([0.1, 0.1, 0.8])) > 0.9
+    with pytest.raises(InputError, match="lies far") as refusal:
+        model.predict(tile([0.1, 0.6, 0.3])[0] * gain)
+    assert float(str(refusal.value).split("about ")[1].split()[0]) == pytest.approx(gain, rel=0.1)
+
+
 def test_standardising_undoes_a_gain_and_an_offset(small, training):
     model = Classifier(standardise=True).fit(small.cube, training)
     assert (model.predict(small.cube * np.linspace(0.5, 2, 200) - 900) == model.predict(small.cube)).all()
