@@ -7,8 +7,9 @@ import pytest
 from rasterio import CRS, Affine
 from scipy.stats import binomtest
 
-from hsilib import Classifier, Scene
+from hsilib import Classifier, Scene, read_scene
 from hsilib.datasets.regions import find_regions
+from hsilib.lessons.farm import write_farm
 from hsilib.mapping.assessment import fit_and_assess
 from hsilib.mapping.folds import Labelled, interval
 from hsilib.mapping.legend import Legend
@@ -46,10 +47,28 @@ def test_one_field_per_class_gives_no_score_even_with_a_track_through_it():
     assert "Accuracy was not measured" in text and "well apart: Class 1, Class 2, Class 3, Class 4." in text
 
 
+@pytest.mark.parametrize(("side", "joined"), [(2, []), (6, [1, 2, 3, 4])])
+def test_plots_of_one_field_are_one_region_unless_that_field_is_all_there_is(side, joined):
+    classes = np.tile([[1, 2], [3, 4]], (side // 2, side // 2))
+    rng, plots = np.random.default_rng(0), np.zeros((side * 12, side * 12), int)
+    cube = rng.normal(size=(5, 6))[classes.repeat(12, 0).repeat(12, 1)] + rng.normal(0, 0.05, (*plots.shape, 6))
+    plots[:24, :24] = np.kron(classes[:2, :2], np.tile(np.pad(np.ones((2, 2), int), 2), (2, 2)))
+    result, text = reported(Scene("plots", cube, plots, {}))
+    assert result.labelled.one_field == joined and ("Overall accuracy" in text) == (not joined)
+    assert ("count as one region: Class 1, Class 2, Class 3, Class 4." in text) == bool(joined)
+
+
+def test_plots_in_the_largest_fields_of_indian_pines_give_no_score(tmp_path):
+    for one_field in (False, True):
+        write_farm(tmp_path, one_field=one_field)
+        scene = read_scene(tmp_path / "farm.tif", tmp_path / "plots.gpkg", class_field="crop")
+        assert fit_and_assess(Classifier("svm"), [scene], 2).measured != one_field
+
+
 def test_labels_in_one_corner_say_little_of_the_rest():
     everywhere = np.arange(64).reshape(8, 8) % 2 + 1
     assert "Expect less" not in reported(fields(everywhere, 10))[1]
-    assert "Expect less" in reported(fields(np.pad(everywhere[:2, :2], (0, 6)), 10))[1]
+    assert "Expect less" in reported(fields(np.pad([[1, 2, 3], [3, 4, 1], [2, 0, 4]], (0, 9)), 10))[1]
 
 
 def test_a_class_of_one_region_is_trained_on_and_named():
@@ -82,9 +101,10 @@ def test_a_region_that_spans_tiles_is_one():
     assert np.hstack(find_regions([labels] * 3, tiles))[np.tile(labels, 3) > 0].tolist() == [1, 2, 2, 3, 4, 5]
 
 
-def test_the_interval_is_wilsons_over_regions():
-    wilson = binomtest(30, 40).proportion_ci(method="wilson")
-    assert interval(0.75, np.arange(40).repeat(9)) == pytest.approx(100 * np.array(wilson), abs=0.01)
+@pytest.mark.parametrize("right", [0, 30, 40])
+def test_the_interval_is_the_exact_one_over_regions(right):
+    exact = binomtest(right, 40).proportion_ci(method="exact")
+    assert interval(right / 40, np.arange(40).repeat(9)) == pytest.approx(100 * np.array(exact), abs=0.01)
 
 
 def test_folds_that_share_their_work_give_what_separate_fits_give(small):

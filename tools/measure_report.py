@@ -1,4 +1,4 @@
-"""Measure the report of `hsilib classify` against the truth: python tools/measure_report.py SCENE [DRAWS]
+"""Measure the report of `hsilib classify` against the truth: python tools/measure_report.py SCENE [DRAWS [METHOD]]
 
 Some of a benchmark's labels stand in for a user's. The truth is the map's accuracy on all the other labels of the
 classes that the report tested. SCENE is a benchmark's name, or CUBE,LABELS for two files.
@@ -34,14 +34,14 @@ def fields(scene: hsilib.Scene, own: np.ndarray, rng: np.random.Generator) -> np
 
 
 def main() -> None:
-    name, draws = sys.argv[1], int((*sys.argv, 10)[2])
+    name, draws, method = [*sys.argv[1:], *("10", "recipe")[len(sys.argv) - 2 :]]
     scene = hsilib.read_scene(*name.split(",")) if "," in name else hsilib.load_scene(name)
     rows = []
     with sharing():  # every fit is to the same cube
-        for draw, seed in ((draw, seed) for draw in (fields, discs, points) for seed in range(draws)):
+        for draw, seed in ((draw, seed) for draw in (fields, discs, points) for seed in range(int(draws))):
             rng = np.random.default_rng(seed)
             given = np.any([draw(scene, scene.labels == class_id, rng) for class_id in scene.class_names], axis=0)
-            classifier = hsilib.Classifier(seed=seed)
+            classifier = hsilib.Classifier(method, seed)
             result = fit_and_assess(classifier, [hsilib.Scene(name, scene.cube, scene.labels * given, {})])
             row = {"labels": draw.__name__, "scored": result.measured}
             if result.measured:

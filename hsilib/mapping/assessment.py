@@ -59,7 +59,7 @@ def fit_and_assess(classifier: Classifier, scenes: Sequence[Scene], folds: int =
     """Fits `classifier` on all labels, and tests each region with a further fit that did not see it."""
     if folds == 1:
         raise InputError("One fold would leave nothing to train on. Use 2 or more, or 0 to test nothing.")
-    labelled = Labelled.of(scenes)
+    labelled = Labelled.of(scenes, join_fields=folds > 0)
     numbers = labelled.folds(folds, classifier.seed) if folds else np.zeros_like(labelled.classes)
     worthwhile = labelled.enough(numbers > 0, len(labelled.region_counts()))
     classifier.fit(list(scenes), folds=labelled.spread(numbers) if worthwhile else None)

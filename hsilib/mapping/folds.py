@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from hsilib.datasets import Scene
 from hsilib.datasets.regions import find_regions
+from hsilib.mapping.fields import in_one_field
 
 MIN_PIXELS = 30  # tested, for a headline score
 CROWDED = 0.2  # of the labels touch another class: they are then more of a map than a set of samples
@@ -22,9 +23,10 @@ class Labelled:
     classes: np.ndarray
     regions: np.ndarray
     patches: np.ndarray | None  # if the labels are crowded: numbers each group of regions that touch
+    one_field: Sequence[int] = ()  # classes whose regions were made one, since they share a field
 
     @classmethod
-    def of(cls, scenes: Sequence[Scene]) -> "Labelled":
+    def of(cls, scenes: Sequence[Scene], join_fields: bool = False) -> "Labelled":
         labels, regions = [scene.labels for scene in scenes], [s.regions for s in scenes if s.regions is not None]
         masks = [part > 0 for part in labels]
         regions = regions if len(regions) == len(scenes) else find_regions(labels, scenes)
@@ -32,7 +34,11 @@ class Labelled:
             map(np.sum, masks)
         )
         patches = _pick(find_regions([mask.astype(int) for mask in masks], scenes), masks) if crowded else None
-        return cls(masks, _pick(labels, masks), _pick(regions, masks), patches)
+        classes, numbers = _pick(labels, masks), _pick(regions, masks)
+        one_field = in_one_field(scenes, regions) if join_fields else []
+        for own in (classes == class_id for class_id in one_field):
+            numbers[own] = numbers[own][0]
+        return cls(masks, classes, numbers, patches, one_field)
 
     def pick(self, maps: Sequence[np.ndarray]) -> np.ndarray:
         return _pick(maps, self.masks)
@@ -82,15 +88,15 @@ class Labelled:
 
 
 def interval(share: float, regions: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval, in percent. A region's pixels are right or wrong together, so it counts as one sample.
+    """Clopper and Pearson's 95% interval, in percent. A region's pixels err together, so it counts as one sample.
 
     Regions of unequal size count as fewer (Kish's effective sample size).
     """
     sizes = np.unique(regions, return_counts=True)[1].astype(float)
-    weight = 1.96**2 * (sizes**2).sum() / sizes.sum() ** 2
-    half = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = (100 * (share + weight / 2 + np.array([-half, half])) / (1 + weight)).clip(0, 100).tolist()
-    return low, high
+    right, wrong = np.array([share, 1 - share]) * sizes.sum() ** 2 / (sizes**2).sum()
+    low = special.betaincinv(right, wrong + 1, 0.025) if right else 0
+    high = special.betaincinv(right + 1, wrong, 0.975) if wrong else 1
+    return 100 * float(low), 100 * float(high)
 
 
 def _touches_another_class(labels: np.ndarray) -> np.ndarray:

@@ -11,11 +11,11 @@ from hsilib.datasets import Scene
 from hsilib.datasets.cleaning import counted
 from hsilib.datasets.origin import pixel_size
 from hsilib.mapping.assessment import Assessment
+from hsilib.mapping.fields import FARTHER
 from hsilib.mapping.folds import MIN_PIXELS
 from hsilib.mapping.legend import Legend
 
 WIDTH = 110
-FARTHER = 2  # times as far from the labels as the tested pixels were: the report then says that the map may be worse
 
 
 def report(
@@ -84,6 +84,10 @@ def _verdict(result: Assessment, legend: Legend, maps: Sequence[np.ndarray]) -> 
             f"two separate regions for at least half of the classes (and two classes), with {MIN_PIXELS} pixels in all."
         )
         lines += ["Label more regions of every class, well apart."] * (not single)
+    if shared := legend.listed(labelled.one_field):
+        lines.append(
+            f"Plots that all lie in one field, with more such ground elsewhere, count as one region: {shared}."
+        )
     return lines + [f"Not tested, for want of a second region. Label one next, well apart: {single}."] * bool(single)
 
 
