@@ -5,7 +5,6 @@ from hsilib.lessons.networks import shapes, show_source, trained
 from hsilib.lessons.prose import best_of, effect, mean_of, say
 from hsilib.lessons.scenes import class_table
 from hsilib.lessons.setup import start
-from hsilib.reproduce.old_lessons import runs_of
 
 __all__ = [
     "best_of",
@@ -14,7 +13,6 @@ __all__ = [
     "explore",
     "live_curve",
     "mean_of",
-    "runs_of",
     "say",
     "shapes",
     "show_source",

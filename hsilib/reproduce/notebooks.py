@@ -57,8 +57,6 @@ class Notebook:
     def runs(self, **parameters: Any) -> list["Run"]:
         """The runs of its experiments. Each function gets those parameters that its signature names."""
         values, runs = self.defaults | parameters, []
-        if any("plan" in tags for _, tags in self.cells):  # goes with old_lessons.py
-            return import_module("hsilib.reproduce.old_lessons").planned(self, values)
         importable(self.path.parent)
         for name in self.metadata.get("experiments", []):
             module, _, function = name.rpartition(".")
