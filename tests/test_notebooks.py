@@ -3,18 +3,20 @@
 import ast
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 from commands import ROOT
+from scipy import stats
 
 from hsilib import Run, collect
-from hsilib.datasets import Compact, PerClass, RandomShare
+from hsilib.datasets import PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
 from hsilib.reproduce.notebooks import importable, select
-from hsilib.runs import published
+from hsilib.runs import VERDICTS, published
 from hsilib.workspace import Workspace
 
 LESSONS = select(Workspace(ROOT, ROOT))
@@ -134,74 +136,60 @@ def test_the_index_accounts_for_all_74_items():
             assert all((ROOT / item.file).with_suffix(suffix).is_file() for suffix in (".md", ".tex"))
 
 
+CLAIMS = pd.read_csv(ROOT / "figures/claims.csv", index_col="id")
+README = " ".join((ROOT / "README.md").read_text("utf-8").split())
+
+
 def test_the_scorecard_keeps_its_rules():
-    claims = pd.read_csv(ROOT / "figures/claims.csv")
-    assert (
-        ",".join(claims.columns) == "id,claim,published,measured,ci_low,ci_high,seeds,verdict,note"
-        and len(claims) == 46
+    assert list(CLAIMS.index) == list(published("claims").id) and set(CLAIMS.verdict) <= set(VERDICTS)
+    judged = CLAIMS[CLAIMS.verdict != "untested"]
+    assert judged.measured.notna().all() and (judged[judged.seeds == 1].verdict == "inconclusive").all()
+    stand_in = judged[judged.index.str.startswith("daedn")]
+    assert stand_in.reading.str.startswith("stand-in").all() and stand_in.claimed.isna().all()
+
+
+def test_a_claim_is_judged_on_the_paired_runs_and_the_papers_own_gain():
+    with_attention, without = (
+        collect([Run("indian_pines", RandomShare(5), "dacinet", seed, **BARE, attention=kind) for seed in range(3)]).oa
+        for kind in ("csda", "none")
     )
-    assert (claims[claims.verdict.isin(["holds", "contradicted"])].seeds >= 3).all()
-    assert (claims[claims.id.str.startswith("daedn")].verdict == "untested").all()
-    assert (claims.measured.isna() == (claims.verdict == "untested")).all()
+    interval = stats.ttest_rel(with_attention, without).confidence_interval()
+    table = pd.read_csv(ROOT / "figures/claims/claims-by-scene.csv")
+    row = table.query("id == 'dacinet-06' and scene == 'Indian Pines' and reading == 'the bare text'")
+    assert [row.ci_low.item(), row.ci_high.item(), row.claimed.item()] == pytest.approx([*interval, 2.02], abs=1e-3)
 
 
+BARE = {"flips": False, "schedule": None, "label_smoothing": 0}
 SKDN = {"components": 30, "epochs": 100, "shuffle": 20, "reading": "released"}
-HEADLINES = {
-    "DACINet, as described": (RandomShare(5), "dacinet", 3, {}),
-    "DACINet with our pooled head": (RandomShare(5), "dacinet", 3, {"head": "pooled"}),
-    "MSTCC": (PerClass(50), "mstcc", 3, {}),
-    "SKDN on SSFTT": (RandomShare(5, "total"), "skdn_ssftt", 3, SKDN),
-    "Nearest training label": (RandomShare(5), "nearest_label", 10, {}),
-    "Our recipe |": (RandomShare(5), "recipe", 10, {}),
-    "Our recipe, on distant pixels": (Compact(10, 4), "recipe", 10, {}),
-}
-
-
-def readme_row(start):
-    results = (ROOT / "README.md").read_text("utf-8").split("## Results")[1].split("\n## ")[0]
-    (line,) = (line for line in results.splitlines() if line.startswith(f"| {start}"))
-    return line
-
-
-@pytest.mark.parametrize("row", HEADLINES)
-def test_the_readme_quotes_the_records(row):
-    split, method, seeds, settings = HEADLINES[row]
-    results = collect([Run("indian_pines", split, method, seed, **settings) for seed in range(seeds)])
-    assert f"| {mean_of(results[results.prediction == results.prediction.iloc[-1]])} |" in readme_row(row)
-
-
-def test_the_readme_counts_the_items_and_the_claims():
-    prose = " ".join((ROOT / "README.md").read_text("utf-8").split())
-    items = "{complete} are complete, {partial} are partial, {stand_in} use stand-in data, {not_run} are not run"
-    claims = (
-        "{holds} hold, {contradicted} are contradicted, {inconclusive} are inconclusive and {untested} are untested"
-    )
-    assert items.format_map(INDEX.status.value_counts()) in prose
-    assert claims.format_map(pd.read_csv(ROOT / "figures/claims.csv").verdict.value_counts()) in prose
-
-
-def test_what_the_readme_says_of_the_mask():
-    masked, square, whole = (
-        collect([Run("indian_pines", PerClass(50), "mstcc", seed, **settings) for seed in range(3)]).oa
-        for settings in ({}, {"mask": "none", "patch": 15}, {"mask": "none"})
-    )
-    assert (masked < whole).all()
-    assert (whole - square).mean() / (whole - masked).mean() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(
-    ("row", "paper", "cell"),
+    ("paper", "table", "scene", "split", "method", "settings"),
     [
-        ("DACINet, as described", "dacinet", "table == 'table-05' and method == 'dacinet'"),
-        ("MSTCC", "mstcc", "table == 'table-05' and method == 'mstcc'"),
-        (
-            "SKDN",
-            "skdn",
-            "table == 'table-02' and scene == 'indian_pines' and method == 'skdn_ssftt' and shuffle == 20",
-        ),
-        ("DAEDN", "daedn", "table == 'table-02' and method == 'daedn'"),
+        ("dacinet", "table-05", "indian_pines", RandomShare(5), "dacinet", {}),
+        ("dacinet", "table-06", "pavia_university", RandomShare(1), "dacinet", {"components": 13}),
+        ("mstcc", "table-05", "indian_pines", PerClass(50), "mstcc", {}),
+        ("mstcc", "table-06", "pavia_university", PerClass(50), "mstcc", {}),
+        ("skdn", "table-02", "indian_pines", RandomShare(5, "total"), "skdn_ssftt", SKDN),
     ],
 )
-def test_the_readme_quotes_the_papers(row, paper, cell):
-    value = published(paper).query(f"{cell} and metric == 'oa'").value.item()
-    assert f"| {value} |" in readme_row(row)
+def test_the_readme_quotes_the_papers_and_the_records(paper, table, scene, split, method, settings):
+    def score(**changes):
+        rows = collect([Run(scene, split, method, seed, **settings | changes) for seed in range(10)], quiet=True)
+        return mean_of(rows[rows.prediction == rows.prediction.iloc[-1]])
+
+    cells = published(paper, table).query("scene == @scene and method == @method and metric == 'oa'")
+    printed = (cells[cells.shuffle == 20] if paper == "skdn" else cells).value.item()
+    assert f"| {printed} | {score()} | " + f"{score(**BARE)} |" * (paper != "skdn") in README
+
+
+def test_the_readme_counts_the_items_and_the_claims():
+    items = "{complete} are complete, {partial} are partial, {stand_in} use stand-in data, {not_run} are not run"
+    assert items.format_map(Counter(INDEX.status)) in README
+    verdicts = Counter(CLAIMS[~CLAIMS.index.str.startswith("daedn")].verdict)
+    assert "; ".join(f"{words}: {verdicts[name]}" for name, words in VERDICTS.items() if verdicts[name]) in README
+
+
+def test_the_readme_gives_each_verdict_in_the_scorecards_words():
+    said = re.findall(r'\[([^]]+)\]\(figures/claims.md "([a-z]+-\d\d)"\)', README)
+    assert len(said) > 5 and all(words == VERDICTS[CLAIMS.verdict[claim]] for words, claim in said)

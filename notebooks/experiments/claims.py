@@ -17,6 +17,7 @@ from scipy.special import stdtrit
 
 from experiments import budget, dacinet, daedn, mstcc, skdn
 from experiments.budget import PINES
+from experiments.readings import BARE, CHOSEN
 from hsilib import Run, collect
 from hsilib.datasets import scene_info
 from hsilib.models import get_method
@@ -34,7 +35,7 @@ from hsilib.runs.statistics import NEGLIGIBLE
 from hsilib.training.cost import network_size
 
 SCENES = (PINES, mstcc.FIXED, "pavia_university", "salinas", "ksc")
-CHOSEN, BARE, RELEASED = "our chosen reading", "the bare text", "the released code"
+RELEASED = "the released code"
 SPLITS = {"by_source": "stand-in, new ground", "random": "stand-in, random split"}
 SETTLED = ("holds", "smaller", "negligible", "contradicted")
 WEAKEST_FIRST = ("contradicted", "smaller", "negligible", "inconclusive", "untested", "holds")
@@ -43,6 +44,7 @@ EXPERIMENTS: dict[str, Callable[..., list[Run]]] = {
     for function in (
         *(dacinet.comparison, dacinet.ablations, dacinet.bare_text, dacinet.shares),
         *(dacinet.component_sweep, dacinet.kernel_sweep, dacinet.patch_sweep),
+        *(dacinet.bare_component_sweep, dacinet.bare_kernel_sweep, dacinet.bare_patch_sweep, dacinet.bare_shares),
         *(mstcc.comparison, mstcc.ablation, mstcc.bare_text, skdn.readings, skdn.single_pixels),
         *(daedn.comparison, daedn.ablation, daedn.scans, daedn.timing),
     )
@@ -157,17 +159,16 @@ def _dacinet(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     ]
     for number, (a, b) in enumerate(pairs, start=4):
         yield number, _gain(f"{a} minus {b}", _pick(parts, label=a), _pick(parts, label=b), printed[a] - printed[b])
-    if reading == BARE:
-        return
 
+    bare = "bare_" * (reading == BARE)
     _, components, patch = dacinet.PROTOCOLS[scene]
-    yield from _best(8, found["component_sweep"], "components", components, "{:g} components")
-    yield from _best(9, found["patch_sweep"], "patch", patch, "side {:g}")
-    kernels = found["kernel_sweep"]
+    yield from _best(8, found[f"{bare}component_sweep"], "components", components, "{:g} components")
+    yield from _best(9, found[f"{bare}patch_sweep"], "patch", patch, "side {:g}")
+    kernels = found[f"{bare}kernel_sweep"]
     yield from _best(10, kernels[kernels["kernel"] >= 7], "kernel", 7, "depth {:g}")
     for depth in sorted(set(kernels["kernel"][kernels["kernel"] < 7])):
         yield 10, _gain(f"Depth 7 minus depth {depth:g}", _pick(kernels, kernel=7), _pick(kernels, kernel=depth))
-    shares = found["shares"]
+    shares = found[f"{bare}shares"]
     ours = {percent: _pick(shares, method="dacinet", percent=percent) for percent in sorted(set(shares["percent"]))}
     for percent, rows in ours.items():
         for rival in ("hybridsn", "svm", "rf"):
@@ -176,7 +177,8 @@ def _dacinet(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     for less, more in pairwise(ours):
         yield 11, _gain(f"{more:g}% of the labels minus {less:g}%", ours[more], ours[less])
 
-    if scene == "pavia_university":  # we fitted the widths to the size on Indian Pines, so that one is no evidence
+    # We fitted the widths to the size on Indian Pines, so that one is no evidence.
+    if (scene, reading) == ("pavia_university", CHOSEN):
         info, size = (
             scene_info(scene),
             _printed(published("dacinet", "table-11"), {"scene": scene, "method": "dacinet", "metric": "params"}),
