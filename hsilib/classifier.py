@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -24,10 +24,15 @@ from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 from hsilib.models import Method, get_method
 from hsilib.models.reuse import sharing
+from hsilib.training.features import layer_features
 from hsilib.training.fitting import check_seed, fit
 from hsilib.training.hardware import Hardware
 from hsilib.training.method import Fitted
 from hsilib.training.progress import counted
+from hsilib.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hsilib.runs import Run
 
 BUFFER = 2  # pixels around a held-out region, whose labels are not trained on either
 OWN_PARAMETERS = ("method", "seed", "device", "tuned", "max_per_class", "tile", "progress", "check", "standardise")
@@ -206,6 +211,24 @@ class Classifier(BaseEstimator):
         classifier = cls(fitted.method.name, device=device, **options, **fitted.method.changes)
         classifier.fitted_, classifier.origin_ = fitted, origin
         return classifier
+
+    @classmethod
+    def of(cls, run: "Run", device: str = "auto") -> "Classifier":
+        """The model of a run that was trained with `keep_weights=True`."""
+        from hsilib.runs.weights import weights_file
+
+        run = run.reduced() if Workspace.current().quick else run.renewed()
+        if not (path := weights_file(run)).exists():
+            raise InputError(f"No weights are kept of {run}. Give the Run keep_weights=True, and collect(train=True).")
+        return cls.load(path, device).set_params(check=not run.quick)  # a small window is unlike its scene
+
+    def features(self, cube: np.ndarray | Scene, where: np.ndarray, layer: str | None = None) -> np.ndarray:
+        """(pixels, values) of a patch network, in the order of `labels[where]`.
+
+        They are the output of the layer with this name in `named_modules()`, or else the last linear layer's input.
+        """
+        values, options = self._prepare(cube, np.asarray(where))
+        return layer_features(self.fitted_, values, options["wanted"], layer, self.tile)
 
     def _prepare(self, cube: np.ndarray | Scene, where: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
         check_is_fitted(self)

@@ -122,10 +122,10 @@ def test_a_network_predicts_what_its_own_forward_gives(small, network, stages, t
     method, state = method_of(network, stages=stages), torch.get_rng_state()
     record, fitted = execute(Run(small, RandomShare(10), method), Hardware())
     assert record.environment["tuned"] == tuned and torch.equal(state, torch.get_rng_state())
-    assert fitted.model.volume[1].num_batches_tracked == 4  # the steps of one epoch, and nothing else
+    assert fitted.model.network.volume[1].num_batches_tracked == 4  # the steps of one epoch, and nothing else
 
     plain, (image, valid) = network(BANDS, SIDE, len(fitted.classes)).eval(), fitted.projection(small.cube)
-    plain.load_state_dict(fitted.model.state_dict())
+    plain.load_state_dict(fitted.model.network.state_dict())
     patches = cut(image, method.inputs, Hardware())(torch.arange(valid.size)).contiguous()
     expected = plain(patches).softmax(dim=1).detach().numpy()
     assert method.predict(fitted, View(image, valid, 0 * valid, valid)) == pytest.approx(expected, abs=1e-5)
@@ -135,7 +135,7 @@ def test_a_run_can_ask_for_plain_layers(small):
     run = Run(small, RandomShare(10), method_of(Usual), tuned=False)
     record, fitted = execute(run.reduced().on(small))
     assert (record.environment["tuned"], record.environment["precision"]) == (False, "float32")
-    assert type(fitted.model.volume[0]) is nn.Conv3d and run.key == Run(small, run.split, run.method).key
+    assert type(fitted.model.network.volume[0]) is nn.Conv3d and run.key == Run(small, run.split, run.method).key
 
 
 def test_running_out_of_memory_is_a_message(small):
@@ -173,7 +173,7 @@ ATTENTION = 2 * T * T * D  # q k^T, and the weights times v
         (lambda: nn.TransformerEncoderLayer(D, 2, 40, batch_first=True), T * (4 * D * D + 2 * D * 40) + ATTENTION),
         (lambda: nn.LSTM(D, 7, batch_first=True, bidirectional=True), 2 * T * 4 * 7 * (D + 7)),
         (lambda: nn.GRU(D, 7, batch_first=True), T * 3 * 7 * (D + 7)),
-        (lambda: lambda x: nn.functional.scaled_dot_product_attention(*[x[:, None].contiguous()] * 3), ATTENTION),
+        (lambda: lambda x: nn.functional.scaled_dot_product_attention(*[x[:, None].contiguous()] * 3)[None], ATTENTION),
     ],
 )
 def test_fused_layers_are_counted(layer, multiply_adds):
@@ -183,6 +183,6 @@ def test_fused_layers_are_counted(layer, multiply_adds):
             self.layer = layer()
 
         def forward(self, x):
-            return self.layer(x.flatten(2).mT)[0]
+            return self.layer(x.flatten(2).mT)[0].reshape(len(x), -1)[:, :3]
 
     assert network_size(method_of(Sequence), BANDS, 3).multiply_adds == multiply_adds

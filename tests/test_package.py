@@ -16,10 +16,11 @@ LAYERS = [
     {"datasets", "metrics"},
     {"training"},
     {"models"},
-    {"runs", "saved"},
+    {"saved"},
+    {"runs"},
     {"plots", "classifier", "bench"},
     {"reproduce"},
-    {"lessons", "mapping"},
+    {"lessons", "mapping", "compare"},
     {"cli"},
 ]
 

@@ -8,8 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from torch import nn
+
 from hsilib.errors import InputError, unknown
 from hsilib.models.skdn import SKDN
+from hsilib.training.adapted import USUAL, parse_layout
 from hsilib.training.estimators import Estimator
 from hsilib.training.graph_networks import GraphNetwork
 from hsilib.training.method import Method
@@ -38,10 +41,13 @@ def register(
     halo: int | None = 0,
     quick: dict[str, Any] | None = None,
     stages: tuple[str, str] | None = None,
+    layout: str = "(N, B, P, P)",
+    loss: Callable[..., Any] | None = None,
+    step: Callable[..., Any] | None = None,
 ) -> Callable[[C], C]:
-    """A class decorator that makes a method available under `name`. The arguments are the fields of `Method`.
+    """Decorates a class, or a function that builds one, and makes it a method called `name`.
 
-    The docstring of each of `KINDS` says what the class must provide.
+    The arguments are the fields of `Method`. The docstring of each of `KINDS` says what the class must provide.
     """
 
     def add(factory: C) -> C:
@@ -49,6 +55,12 @@ def register(
             raise InputError(f"{name!r} cannot name record files. Use lower-case letters, digits and underscores.")
         if kind not in KINDS:
             raise unknown("kind", kind, KINDS)
+        if kind != "patch" and (loss or step or parse_layout(layout) != USUAL):
+            raise InputError(f"layout, loss and step are for patch networks. Leave them out for the kind {kind!r}.")
+        if loss and step:
+            raise InputError("A step computes its own loss. Give either loss or step.")
+        if isinstance(loss, nn.Module) and list(loss.parameters()):
+            raise InputError("This loss has weights, which nothing would train. Put it in the network, and use step=.")
         method = KINDS[kind](
             name=name,
             title=title or name,
@@ -62,6 +74,9 @@ def register(
             halo=halo,
             quick=quick or {},
             stages=stages,
+            layout=parse_layout(layout),
+            loss=loss,
+            step=step,
         )
         if not method.built_in and name in list_methods() and _METHODS[name].built_in:
             raise InputError(f"{name!r} is one of hsilib's own methods, and has its records. Choose another name.")

@@ -13,6 +13,7 @@ from hsilib.metrics import Confusion
 from hsilib.runs.protocol import Trial, on_crops, on_scene, window
 from hsilib.runs.record import Prediction, Record
 from hsilib.runs.run import Run
+from hsilib.runs.weights import keep, weights_file
 from hsilib.training.hardware import Hardware
 from hsilib.training.method import Fitted
 
@@ -21,11 +22,17 @@ _benchmark = lru_cache(maxsize=2)(load_scene)
 
 def execute(run: Run, hardware: Hardware | None = None) -> tuple[Record, Fitted]:
     """Train and score `run`, in this process."""
-    return carry_out(run.renewed(), hardware or Hardware.detect())
+    run = run.renewed()
+    return carry_out(run, hardware or Hardware.detect(), weights=weights_file(run) if run.keep_weights else None)
 
 
-def carry_out(run: Run, hardware: Hardware, scene: Scene | None = None) -> tuple[Record, Fitted]:
-    """The caller answers for `run.code`. `scene` spares a worker from loading the benchmark scene itself."""
+def carry_out(
+    run: Run, hardware: Hardware, scene: Scene | None = None, weights: Path | None = None
+) -> tuple[Record, Fitted]:
+    """The caller answers for `run.code`. `scene` spares a worker from loading the benchmark scene itself.
+
+    The fitted model is saved as `weights`.
+    """
     hardware = hardware if run.tuned else Hardware(hardware.device, tuned=False)
     if isinstance(run.scene, Fields | ImageFolder):
         assert isinstance(run.split, CropSplit)
@@ -34,7 +41,10 @@ def carry_out(run: Run, hardware: Hardware, scene: Scene | None = None) -> tuple
         trial = on_crops(run.method, images, run.split, run.seed, hardware)
     else:
         scene = run.scene if isinstance(run.scene, Scene) else scene or _benchmark(run.scene)
-        trial = on_scene(run.method, window(scene) if run.quick else scene, run.split, run.seed, hardware)
+        scene = window(scene) if run.quick else scene
+        trial = on_scene(run.method, scene, run.split, run.seed, hardware)
+        if weights:
+            keep(weights, trial, scene, run.seed)
     return _record(run, trial), trial.fitted
 
 

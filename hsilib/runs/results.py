@@ -46,7 +46,7 @@ def collect(
     actual = distinct(used for _, used in pairs)
     missing = [run for run in actual if records[run.key] is None]
     if missing and (train or workspace.allowance):
-        here = missing if download else _on_this_machine(missing)
+        here = missing if download else on_this_machine(missing)
         if not train:
             here = _affordable(here, workspace.allowance)
             left = workspace.allowance - sum(run.cost.seconds for run in here)
@@ -57,7 +57,7 @@ def collect(
         print(f"{len(actual) - len(missing)} of {len(actual)} runs have a record.")
         if not workspace.driven:  # what is saved in a lesson must not depend on the machine
             print(_hint(missing, "set long_training = True" if workspace.lesson else "pass train=True to collect()"))
-    rows = [_row(run, records[used.key], prediction) for run, used in pairs for prediction in run.predictions]
+    rows = [row_of(run, records[used.key], prediction) for run, used in pairs for prediction in run.predictions]
     results = pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*COLUMNS, "run", "record"])
     return with_sizes(results) if sizes else results
 
@@ -92,7 +92,7 @@ def _spare_copies(runs: Iterable[Run], records: dict[str, Record | None]) -> set
     return {copy if counts[original] >= max(1, counts[copy]) else original for copy, original in originals.items()}
 
 
-def _on_this_machine(runs: list[Run]) -> list[Run]:
+def on_this_machine(runs: list[Run]) -> list[Run]:
     absent = set()
     for scene in {run.benchmark for run in runs if run.benchmark and run.benchmark != BUNDLED}:
         try:
@@ -125,7 +125,7 @@ def _train(runs: list[Run], store: Store, quiet: bool) -> dict[str, Record | Non
 
 
 def _hint(missing: list[Run], how: str) -> str:
-    here = _on_this_machine(missing)
+    here = on_this_machine(missing)
     lines = [f"{len(here)} more can be trained here, in {estimate(here)}: {how}."] if here else []
     if scenes := sorted({run.info.title for run in set(missing) - set(here)}):
         lines.append(
@@ -135,7 +135,7 @@ def _hint(missing: list[Run], how: str) -> str:
     return "\n".join(lines)
 
 
-def _row(run: Run, record: Record | None, prediction: str) -> dict[str, Any]:
+def row_of(run: Run, record: Record | None, prediction: str) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(COLUMNS, np.nan)
     row |= {"label": run.label, "scene": run.info.name, "split": str(run.split), "method": run.method.name}
     row |= {"percent": getattr(run.split, "percent", np.nan), "seed": run.seed, "prediction": prediction}

@@ -41,6 +41,7 @@ class Run:
     essential: bool  # trained on a processor even if it is heavy
     quick: bool  # on a small window of the scene
     tuned: bool  # False trains it with plain layers in float32. Like the device, this is no part of its identity.
+    keep_weights: bool  # it counts as done only once its fitted model is kept too, for `Classifier.of`
 
     def __init__(
         self,
@@ -53,6 +54,7 @@ class Run:
         essential: bool = False,
         quick: bool = False,
         tuned: bool = True,
+        keep_weights: bool = False,
         **settings: Any,
     ) -> None:
         resolved = get_method(method, **settings) if isinstance(method, str) else method.configured(**settings)
@@ -61,10 +63,12 @@ class Run:
             raise InputError(f"{split!r} is not a split. Use one from hsilib.datasets, such as RandomShare(5).")
         label = (label or resolved.title) + " (stand-in)" * (resolved.stand_in and "stand-in" not in (label or ""))
         vars(self).update(scene=scene, split=split, method=resolved, seed=int(seed))
-        vars(self).update(label=label, essential=essential, quick=quick, tuned=tuned)
+        vars(self).update(label=label, essential=essential, quick=quick, tuned=tuned, keep_weights=keep_weights)
         check_components(resolved.inputs.components, self.info.shape[2])
         if isinstance(scene, Fields | ImageFolder) != isinstance(split, CropSplit):
             raise InputError("Source images and CropSplit go together. Use both, or a scene with a pixel split.")
+        if keep_weights and self.on_crops:
+            raise InputError("Weights are kept as a classifier of scenes. For crops, leave keep_weights out.")
         resolved.check(self.on_crops)
         if isinstance(scene, ImageFolder):
             scene.check_room(resolved.inputs.patch)
@@ -130,7 +134,7 @@ class Run:
 
     def on(self, scene: Data) -> "Run":
         """The same run on other data."""
-        flags = {"essential": self.essential, "quick": self.quick, "tuned": self.tuned}
+        flags = {name: getattr(self, name) for name in ("essential", "quick", "tuned", "keep_weights")}
         return Run(scene, self.split, self.method, self.seed, label=self.label, **flags)
 
     def reduced(self) -> "Run":
@@ -142,7 +146,7 @@ class Run:
                 settings["validation"] = max(QUICK_VALIDATION, self.method.training.validation)
         if "components" in settings:
             settings["components"] = min(settings["components"], self.method.inputs.components or self.info.shape[2])
-        settings |= {"label": self.label, "quick": True, "tuned": self.tuned}
+        settings |= {"label": self.label, "quick": True, "tuned": self.tuned, "keep_weights": self.keep_weights}
         return Run(self.scene, self.split.reduced(), self.method, self.seed, **settings)
 
     def __str__(self) -> str:

@@ -14,6 +14,7 @@ from hsilib.processes import cause
 from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run
 from hsilib.runs.store import Store
+from hsilib.runs.weights import weights_file
 from hsilib.runs.workers import Workers
 from hsilib.training.progress import status
 
@@ -26,12 +27,14 @@ class Progress:
 
 
 def distinct(runs: Iterable[Run]) -> list[Run]:
-    """One run of each identity; the essential one, if any is."""
-    return list({run.key: run for run in sorted(runs, key=lambda run: run.essential)}.values())
+    """One run of each identity; one that keeps its weights or else is essential, if any does or is."""
+    return list({run.key: run for run in sorted(runs, key=lambda run: (run.keep_weights, run.essential))}.values())
 
 
 def recorded(run: Run, store: Store, report: bool = True) -> Record | None:
-    """The run's record. A damaged one is named and counts as missing."""
+    """The run's record. A damaged one is named and counts as missing, as does one whose weights are wanted."""
+    if run.keep_weights and not weights_file(run).exists():
+        return None
     try:
         return store.load(run)
     except DamagedRecordError as error:

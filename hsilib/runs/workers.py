@@ -13,13 +13,14 @@ import cloudpickle
 import torch
 
 from hsilib.datasets import Scene, load_scene
-from hsilib.errors import InputError
+from hsilib.errors import InputError, located
 from hsilib.fingerprint import differences
 from hsilib.models import get_method, list_methods, skdn
 from hsilib.processes import Processes, at_once, free_gigabytes
 from hsilib.runs.execute import carry_out
 from hsilib.runs.run import Run
 from hsilib.runs.shared_gpu import SharedGpu
+from hsilib.runs.weights import weights_file
 from hsilib.training.hardware import Hardware
 from hsilib.training.progress import PAUSE, Epoch, silenced, watching
 
@@ -87,7 +88,7 @@ class LocalWorkers:
         shares = self.has_gpu and run.method.static
         place = min(self.shared, key=lambda process: process.busy) if shares else self.processes
         device, note = self.device if run.method.training else "cpu", Path(self.notes.name, run.key)
-        future = place.submit(_work, _packed(run), device, None, note)
+        future = place.submit(_work, _packed(run), device, None, note, weights_file(run) if run.keep_weights else None)
         self.flying = {other: its for other, its in self.flying.items() if not other.done()} | {future: run}
         return future
 
@@ -131,6 +132,8 @@ class ClusterWorkers:
         return True  # Dask watches its workers' memory
 
     def submit(self, run: Run) -> Future[bytes]:
+        if run.keep_weights:
+            raise InputError("A cluster sends back records, and no weights. Train runs with keep_weights locally.")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if run.benchmark and run.benchmark not in self.scenes:  # as a task, so that it survives a worker's death
@@ -152,7 +155,9 @@ def _packed(run: Run) -> bytes:
     return cloudpickle.dumps(run)
 
 
-def _work(run: bytes, device: str, scene: Scene | None = None, note: Path | None = None) -> bytes:
+def _work(
+    run: bytes, device: str, scene: Scene | None = None, note: Path | None = None, weights: Path | None = None
+) -> bytes:
     """The file `note` tells the parent process how far the run has come."""
     written = -math.inf
 
@@ -169,8 +174,8 @@ def _work(run: bytes, device: str, scene: Scene | None = None, note: Path | None
             f"The worker has other code for {', '.join(other)}. After editing a file, restart Python or the kernel. "
             "To change a built-in method in a notebook, register a subclass. On a cluster, install the same code."
         )
-    with silenced(), watching(tell):
-        return carry_out(asked, Hardware.detect(device), scene)[0].to_bytes()
+    with silenced(), watching(tell), located():
+        return carry_out(asked, Hardware.detect(device), scene, weights)[0].to_bytes()
 
 
 _ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker would share torch's random stream

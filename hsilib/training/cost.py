@@ -46,13 +46,13 @@ class Size:
         return Cost(work, seconds, 4 * (5 * self.parameters + min(passes, 6) / 2 * self.activations * max(batches)))
 
 
-def measure(network: nn.Module, sample: Tensor) -> Size:
+def measure(network: nn.Module, samples: Tensor) -> Size:
     for weight in network.parameters():
         weight.requires_grad = False
     with torch.no_grad(), _Unfused(), FlopCounterMode(display=False, custom_mapping=UNCOUNTED) as counter:
-        values, _ = activations(network.eval(), sample)
+        values, _ = activations(network.eval(), samples)
     weights = sum(weight.numel() for weight in network.parameters())
-    return Size(weights, counter.get_total_flops() // 2, len(_layers(network)), values)
+    return Size(weights, counter.get_total_flops() // (2 * len(samples)), len(_layers(network)), values // len(samples))
 
 
 def activations(network: nn.Module, sample: Tensor) -> tuple[int, Tensor]:

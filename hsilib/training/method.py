@@ -18,6 +18,7 @@ from hsilib.datasets.preprocessing import Projection
 from hsilib.datasets.tiles import TILE, Tile, tiles
 from hsilib.errors import InputError, unknown
 from hsilib.fingerprint import UNNAMED, Code, code_of, code_of_settings, digest
+from hsilib.training.adapted import USUAL
 from hsilib.training.cost import Cost, Size
 from hsilib.training.hardware import Hardware, within_memory
 from hsilib.training.loop import History
@@ -71,6 +72,9 @@ class Method(ABC):
     halo: int | None = 0  # how far an estimator looks beyond a pixel; None for the whole scene
     quick: dict[str, Any] = field(default_factory=dict)  # settings that narrow it for the quick profile
     stages: tuple[str, str] | None = None  # of a patch network: see `fast.prediction`
+    layout: str = USUAL  # of a patch network: the axes that it takes, see `adapted`
+    loss: Callable[..., Any] | None = None  # of a patch network: from its outputs and the targets
+    step: Callable[..., Any] | None = None  # or from the network, its inputs and the targets, to (loss, scores)
     wrapper: Any = None  # the settings of a training procedure around the network, such as SKDN's
     defaults: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # as registered
 
@@ -164,9 +168,11 @@ class Method(ABC):
     @property
     def code(self) -> Code:
         """Of all that it fits and predicts with."""
-        code = code_of(type(self), self.factory).union(*map(code_of_settings, self.groups.values()))
+        roots = (root for root in (type(self), self.factory, self.loss, self.step) if root is not None)
+        code = code_of(*roots).union(*map(code_of_settings, self.groups.values()))
         name = f"{self.factory.__module__}.{self.factory.__qualname__}:registered" if self.built_in else UNNAMED
-        return code | {f"{name} {digest(self.kind, self.halo, self.stages)}"}
+        own = [self.layout] * (self.layout != USUAL) + [part for part in ("loss", "step") if getattr(self, part)]
+        return code | {f"{name} {digest(self.kind, self.halo, self.stages, *own)}"}
 
     @property
     def tested(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from hsilib.training.adapted import as_written
 from hsilib.training.hardware import Hardware
 from hsilib.training.method import Fitted, Method, Stored
 from hsilib.training.seeding import seeded
@@ -29,12 +30,12 @@ class Network(Method):
         raise NotImplementedError
 
     def store(self, model: nn.Module) -> Stored:
-        return {PREFIX + name: value.cpu().numpy() for name, value in model.state_dict().items()}
+        return {PREFIX + name: value.cpu().numpy() for name, value in as_written(model).state_dict().items()}
 
     def restore(self, blank: Fitted, stored: Stored, seed: int) -> Fitted:
         blank = self.suited(blank)
         with seeded(0):
             network = self.network(blank.projection.size, len(blank.classes), blank.hardware)
         names = [name for name in stored if name.startswith(PREFIX)]
-        network.load_state_dict({name.removeprefix(PREFIX): torch.tensor(stored[name]) for name in names})
+        as_written(network).load_state_dict({name.removeprefix(PREFIX): torch.tensor(stored[name]) for name in names})
         return replace(blank, model=network.eval())

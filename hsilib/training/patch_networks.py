@@ -12,7 +12,9 @@ from torch.nn.parameter import is_lazy
 
 from hsilib.datasets.crops import Crops
 from hsilib.datasets.patches import Patches, pad
+from hsilib.errors import InputError
 from hsilib.fingerprint import code_of
+from hsilib.training.adapted import USUAL, Adapted, as_written
 from hsilib.training.batches import Batches, Source, batch_sizes, hold_back
 from hsilib.training.cost import Cost, Size, activations, measure
 from hsilib.training.fast.check import suitable
@@ -36,7 +38,7 @@ _SIZES: dict[Any, Size] = {}
 class PatchNetwork(Network):
     """The registered `nn.Module` is built as `Class(bands, patch, classes[, config])`.
 
-    It maps (N, bands, patch, patch) to (N, classes) scores.
+    It maps patches in its `layout` to (N, classes) scores, or to a tuple that starts with them.
     """
 
     @property
@@ -50,14 +52,26 @@ class PatchNetwork(Network):
     def check(self, on_crops: bool = False) -> None:
         if not on_crops:  # a crop needs no centre
             super().check()
+        if self.inputs.patch > 1 and self.layout.replace("1", "") == "NB":
+            raise InputError(f"{self.name} takes single spectra, but patch is {self.inputs.patch}. Use patch=1.")
+        if self.recipe.label_smoothing and (self.loss or self.step):
+            raise InputError(f"{self.name} has a loss of its own, which label_smoothing cannot reach. Smooth it there.")
+
+    @property
+    def adapted(self) -> bool:
+        """Whether its network is wrapped. hsilib's own are written in the form that the wrapper gives."""
+        return not self.built_in or self.layout != USUAL or bool(self.loss or self.step)
 
     def suited(self, blank: Fitted) -> Fitted:
+        if self.loss or self.step:  # only scores are tried against their plain form, and these may read anything
+            return replace(blank, hardware=Hardware(blank.hardware.device, tuned=False))
         bands, side = blank.projection.size, self.inputs.patch
         build = partial(self.network, bands, len(blank.classes))
         return replace(blank, hardware=suitable(blank.hardware, build, (bands, side, side), tested=self.tested))
 
     def network(self, bands: int, classes: int, hardware: Hardware) -> Any:
-        network = self.build(bands, self.inputs.patch, classes).to(hardware.device)
+        build = partial(self.build, bands, self.inputs.patch, classes)
+        network = (Adapted(build, self.layout, classes, self.name) if self.adapted else build()).to(hardware.device)
         if any(map(is_lazy, network.parameters())):  # such layers take their sizes from a first batch
             with torch.no_grad():
                 network.eval()(torch.zeros(2, bands, self.inputs.patch, self.inputs.patch, device=hardware.device))
@@ -100,6 +114,8 @@ class PatchNetwork(Network):
 
         def outcome(draw: Tensor) -> Outcome:
             inputs, targets = batches(draw)
+            if self.loss or self.step:
+                return cast(Adapted, network).outcome(inputs, targets, self.loss, self.step)
             return cross_entropy(network(inputs), targets, self.recipe.label_smoothing)
 
         return outcome
@@ -151,12 +167,11 @@ class PatchNetwork(Network):
 
     def size(self, bands: int, classes: int) -> Size:
         bands, patch = self.inputs.components or bands, self.inputs.patch
-        key = (code_of(self.factory), self.factory, repr(self.config), bands, patch, classes)
+        key = (code_of(self.factory), self.factory, self.layout, repr(self.config), bands, patch, classes)
         if key not in _SIZES:
             with seeded(0):
-                _SIZES[key] = measure(
-                    self.network(bands, classes, Hardware(tuned=False)), torch.zeros(1, bands, patch, patch)
-                )
+                samples = torch.zeros(2 if self.adapted else 1, bands, patch, patch)
+                _SIZES[key] = measure(self.network(bands, classes, Hardware(tuned=False)), samples)
         return _SIZES[key]
 
     def cost(
@@ -190,10 +205,11 @@ def after_training(method: F) -> F:
 
 
 def finish(network: nn.Module, batches: Batches, hardware: Hardware) -> None:
+    arranged, network = network.arranged if isinstance(network, Adapted) else lambda x: x, as_written(network)
     members = (member for base in type(network).__mro__ for member in vars(base).items())
     for name in dict.fromkeys(name for name, value in members if getattr(value, "after_training", None) is True):
         with torch.no_grad(), hardware.autocast():
-            getattr(network, name)(batches.in_order())
+            getattr(network, name)((arranged(patches), targets) for patches, targets in batches.in_order())
 
 
 def _crop_source(fitted: Fitted, crops: Crops) -> Source:

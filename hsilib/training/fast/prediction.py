@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from hsilib.datasets.patches import Patches
+from hsilib.training.adapted import as_written
 from hsilib.training.fast.check import FLOAT32, SAMPLES, close
 from hsilib.training.fast.volumes import BandedBatchNorm3d, BandedConv3d, VolumeConv2d
 from hsilib.training.hardware import Hardware
@@ -33,7 +34,7 @@ def for_prediction(
         if not tested and any(layer._forward_hooks or layer._forward_pre_hooks for layer in network.modules()):
             return network, source  # a copy's hooks would still act on the original
         faster: Any = folded(network)
-        local, forward = (getattr(faster, name) for name in stages) if stages else (None, faster)
+        local, forward = (getattr(as_written(faster), name) for name in stages) if stages else (None, faster)
         if not tested and not _equal(network, local, forward, source(samples[:SAMPLES]).float()):
             return network, source
         return forward, shared_features(local, source, hardware) if local else source
