@@ -14,7 +14,7 @@ import typer
 from hsilib.errors import InputError, unknown
 
 app = typer.Typer(
-    help="Hyperspectral image classification: reproduce four papers, or classify your own scene.",
+    help="Hyperspectral image classification: reproduce four papers, compare a network, or classify your scene.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -96,6 +96,47 @@ def train(
     for failure in progress.failed:
         print(f"FAILED {failure}")
     raise typer.Exit(1 if progress.failed else 0)
+
+
+@app.command()
+def compare(
+    methods: Annotated[str, typer.Argument(help="A Python file that registers your network, or a method's name.")],
+    against: Annotated[list[str] | None, typer.Option(help="Baselines: dacinet,hybridsn,svm. By default, svm.")] = None,
+    scenes: Annotated[list[str] | None, typer.Option(help="Benchmark scenes. By default, indian_pines.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the tables and figures.")] = Path("paper"),
+    seeds: Annotated[int, typer.Option(min=1, help="Seeds for every experiment.")] = 3,
+    shares: Annotated[str | None, typer.Option(help="Training percentages of the sweep: 1,5,10.")] = None,
+    skip: Annotated[list[str] | None, typer.Option(help="Parts to leave out: random, disjoint or labels.")] = None,
+    settings: Settings = None,
+    keep_weights: Annotated[bool, typer.Option("--keep-weights", help="Keep your network's weights.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be trained, and stop.")] = False,
+    jobs: Jobs = None,
+    device: Device = "auto",
+) -> None:
+    """Put your network beside the recorded baselines, and write the tables and figures of a paper."""
+    from hsilib.compare import job
+    from hsilib.models import get_method
+    from hsilib.reproduce.notebooks import parse_value
+
+    baselines = _names(against or ["svm"])
+    own = job.own_methods(methods, baselines)
+    defaults = get_method(own[0]).settings
+    for name in _pairs(settings).keys() - defaults.keys():
+        raise unknown(f"{own[0]} setting", name, defaults)
+    job.compare(
+        own,
+        baselines,
+        _names(scenes or ["indian_pines"]),
+        out,
+        seeds=seeds,
+        shares=parse_value("shares", shares, [1, 5, 10]) if shares else (),
+        skip=_names(skip),
+        keep_weights=keep_weights,
+        dry_run=dry_run,
+        jobs=jobs,
+        device=device,
+        **{name: parse_value(name, text, defaults[name]) for name, text in _pairs(settings).items()},
+    )
 
 
 @app.command()
