@@ -47,7 +47,7 @@ class PatchNetwork(Network):
 
     @property
     def static(self) -> bool:
-        return self.tested
+        return self.tested and not self.name.endswith("vgg16")  # a replayed VGG-16 has been seen to end otherwise
 
     def check(self, on_crops: bool = False) -> None:
         if not on_crops:  # a crop needs no centre
