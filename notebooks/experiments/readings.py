@@ -11,6 +11,7 @@ from hsilib.models import get_method
 from hsilib.runs import Difference, paired, summarise
 
 CHOSEN, BARE = "our chosen reading", "the bare text"
+CLOSE = 1  # points of OA by which a method may trail, and still be said to keep up
 NOTES = {
     CHOSEN: "Under our chosen reading: every network has our training aids.",
     BARE: "Under the bare text, without our training aids.",
@@ -71,6 +72,31 @@ def contest(chosen: pd.DataFrame, bare: pd.DataFrame, method: str) -> tuple[pd.D
         return rows, named(rows)
     note = f'{named(rows)} Only "{title}, with our aids" has them, so its lead over a rival is no fair test.'
     return pd.concat([rows, aided], ignore_index=True), note
+
+
+def standing(rows: pd.DataFrame, method: str) -> str:
+    """The rivals and controls of one scene and reading that are ahead of the paper's network, or level with it."""
+    title = get_method(method).title
+    rows = rows[~rows["label"].str.endswith("(ours)")].dropna(subset="oa")
+    own = rows[rows["label"] == title]
+    others = rows[rows["label"] != title].groupby("label", sort=False)
+    leads = {str(label).removeprefix("Control: "): paired(part, own) for label, part in others if len(own)}
+    groups: dict[str, list[str]] = {}
+    for label, lead in sorted(leads.items(), key=lambda item: -item[1].mean):
+        if lead.seeds == 1 and lead.mean > 0:
+            words = "Ahead on the one seed that both have"
+        elif lead.low > 0:
+            words = "Clearly ahead"
+        elif lead.high >= 0 and lead.mean < -CLOSE:
+            words = "Behind, though the seeds are too few to be sure"
+        elif lead.high >= 0:
+            words = "Neither clearly ahead nor clearly behind"
+        else:
+            continue
+        seeds = f", {lead.seeds} seeds" * (lead.seeds > 1)
+        groups.setdefault(words, []).append(f"{label} ({lead.mean:+.2f}{seeds})")
+    sentences = [f"{words}: {', '.join(names)}." for words, names in groups.items()]
+    return " ".join(sentences) or f"No method on record is level with {title} or ahead of it."
 
 
 def gains(
