@@ -81,6 +81,7 @@ def local_catalog(server, monkeypatch):
     return entries
 
 
+@pytest.mark.usefixtures("own_experiments")
 def test_all_scenes_goes_on_past_missing_ones(local_catalog, tmp_path, monkeypatch, capsys):
     write_notebook(tmp_path, 'runs = [Run(s, RandomShare(1), "nearest_label") for s in ("ksc", "indian_pines")]')
     status, output = call(monkeypatch, capsys, "reproduce", "--scenes", "ksc")
