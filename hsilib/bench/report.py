@@ -16,13 +16,13 @@ from hsilib.models import get_method
 from hsilib.processes import Processes
 from hsilib.training.hardware import Hardware
 
-# The settings that the notebooks record, and the epochs in a round, which give it a few seconds.
+# The settings that the notebooks record, less the flips that the plain loop lacks, and the epochs in a round.
 CASES: dict[str, tuple[dict[str, Any], int]] = {
-    "dacinet": ({}, 1),
-    "mstcc": ({}, 3),
+    "dacinet": ({"flips": False}, 1),
+    "mstcc": ({"flips": False}, 3),
     "skdn_ssftt": ({"components": 30}, 2),
     "daedn": ({}, 6),
-    "hybridsn": ({}, 1),
+    "hybridsn": ({"flips": False}, 1),
 }
 
 
