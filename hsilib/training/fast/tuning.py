@@ -19,7 +19,6 @@ FASTER_ON_CPU: dict[type, Any] = {
     nn.Flatten: Fold,
     nn.Conv2d: DepthwiseConv2d,
 }
-FASTER_ON_GPU: dict[type, Any] = {}
 
 
 def faster_form(subclass: L) -> L:
@@ -37,7 +36,7 @@ def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
     if device == "cpu":
         _merge_folds(network)
     for layer in network.modules():
-        faster = (FASTER_ON_CPU if device == "cpu" else FASTER_ON_GPU).get(type(layer))
+        faster = FASTER_ON_CPU.get(type(layer)) if device == "cpu" else None
         if "faster_form" in vars(type(layer)) and not fingerprint.unknown(fingerprint.code_of(type(layer))):
             faster = layer.faster_form
         if faster is not None and faster.suits(layer):
