@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import label, maximum_filter
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,7 +19,7 @@ from hsilib.datasets.origin import Origin, check_level, stored_values
 from hsilib.datasets.preprocessing import blocks, varying_bands
 from hsilib.datasets.splits import class_sizes, sample
 from hsilib.datasets.spread import Spread
-from hsilib.datasets.tiles import TILE, stacked, unstacked
+from hsilib.datasets.tiles import TILE, stacked, tiles, unstacked
 from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 from hsilib.models import Method, get_method
@@ -34,7 +34,9 @@ from hsilib.workspace import Workspace
 if TYPE_CHECKING:
     from hsilib.runs import Run
 
+DEFAULT = "auto"
 BUFFER = 2  # pixels around a held-out region, whose labels are not trained on either
+ENOUGH = 100  # regions to test in one fold
 OWN_PARAMETERS = ("method", "seed", "device", "tuned", "max_per_class", "tile", "progress", "check", "standardise")
 
 
@@ -51,7 +53,7 @@ class Classifier(BaseEstimator):
 
     def __init__(
         self,
-        method: str = "recipe",
+        method: str = DEFAULT,
         seed: int = 0,
         *,
         device: str = "auto",
@@ -86,7 +88,8 @@ class Classifier(BaseEstimator):
         """Learn from the labelled pixels. Given a `Scene` alone, or a list of tiles, it uses all of their labels.
 
         `folds` gives, for each tile, a fold number from 1 for the labels to test. `held_out_` then holds each tile's
-        answers for them, from classifiers that saw the other labels only.
+        answers for them, from classifiers that saw the other labels only. Where a fold has hundreds of regions, only
+        some evenly spaced parts of the scene are tested, and the other answers are 0.
         """
         method = get_method(self.method, **self.settings)
         check_seed(self.seed)
@@ -163,13 +166,18 @@ class Classifier(BaseEstimator):
             known = labels * ~maximum_filter(wanted, 2 * BUFFER + 1)
             known = np.where(np.isin(labels, np.unique(known[known > 0])), known, labels * ~wanted)  # no class is lost
             fitted = self._fit(self.fitted_.method, cube, known, self.fitted_)
-            answers += fitted.predict(cube, known=known, wanted=wanted)
+            answers += fitted.predict(cube, known=known, wanted=_enough_of(wanted, fold, len(numbers)))
         return answers
 
     @property
     def classes_(self) -> np.ndarray:
         """The class ids, in the order of the last axis of `predict_proba`."""
         return self.fitted_.classes
+
+    @property
+    def findings_(self) -> str:
+        """What the method found out about the scene, in words. Of the built-in ones, only `auto` says anything."""
+        return str(getattr(self.fitted_.model, "findings", ""))
 
     def predict(self, cube: np.ndarray | Scene, where: np.ndarray | None = None) -> np.ndarray:
         """(rows, columns) class ids: 0 where there is no data, and outside the mask `where`."""
@@ -272,6 +280,15 @@ class Classifier(BaseEstimator):
         if self.check and self.fitted_.method.inputs.scaling != "minmax":
             check_level(getattr(cube, "name", "The cube"), values, projection.offset, projection.bands)
         return values
+
+
+def _enough_of(wanted: np.ndarray, fold: int, folds: int) -> np.ndarray:
+    """Every so many tiles of the mask, and other ones in each fold. To test all would map the scene once per fold."""
+    parts = [part.outer for part in tiles(wanted.shape, 0) if wanted[part.outer].any()]
+    step, kept = max(1, min(label(wanted)[1] // ENOUGH, len(parts) // 4, folds)), np.zeros_like(wanted)
+    for window in parts[fold % step :: step]:
+        kept[window] = wanted[window]
+    return kept
 
 
 def _cube(cube: np.ndarray | Scene) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The `hsilib` command. Each command imports what it needs, so `--help` is quick and training needs no Jupyter."""
 
+import atexit
+import gc
 import io
 import math
 import re
@@ -145,7 +147,7 @@ def classify(
     out: Annotated[Path, typer.Option(help="The map to write, a GeoTIFF. For several tiles, a folder.")],
     labels: Labels = None,
     class_field: ClassField = None,
-    method: Annotated[str | None, typer.Option(help="Any registered method. By default, recipe.")] = None,
+    method: Annotated[str | None, typer.Option(help="Any registered method. By default, auto.")] = None,
     settings: Settings = None,
     model: Annotated[Path | None, typer.Option(help="Apply this saved classifier instead of training.")] = None,
     save_model: Annotated[Path | None, typer.Option(help="Save the classifier to this file.")] = None,
@@ -237,6 +239,10 @@ def _joined_pairs(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    # The libraries bring a million lasting objects. Searching them for garbage, as they load and at the end, would
+    # take a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

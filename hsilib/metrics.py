@@ -60,3 +60,12 @@ class Confusion:
 
 def _percent(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
     return 100 * np.divide(part, whole, out=np.full(np.shape(whole), np.nan), where=np.greater(whole, 0))
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """How far confidence (0 to 1) lies from the share of right answers, in points.
+
+    It is the mean over equally wide bins of confidence, weighted by their samples (Naeini et al., AAAI 2015).
+    """
+    places = np.minimum((np.asarray(confidence) * bins).astype(int), bins - 1)
+    return 100 * float(np.abs(np.bincount(places, np.subtract(confidence, right, dtype=float))).sum() / len(places))

@@ -1,6 +1,8 @@
 """Worker processes that use one core each and never outlive their parent."""
 
+import ctypes
 import os
+import platform
 import re
 import signal
 import threading
@@ -24,6 +26,14 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**26),
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
 }
+
+
+def keep_memory() -> None:
+    """Gives a running process the thresholds of `WORKER_ENVIRONMENT`. Dask starts its workers with opposite ones."""
+    if platform.libc_ver()[0] == "glibc":
+        trim, top_pad, mapped = -1, -2, -3  # from malloc.h. A thread's heap is kept only if the pad is as large
+        for option, name in ((trim, "TRIM"), (top_pad, "MMAP"), (mapped, "MMAP")):
+            ctypes.CDLL(None).mallopt(option, int(WORKER_ENVIRONMENT[f"MALLOC_{name}_THRESHOLD_"]))
 
 
 def cores() -> int:

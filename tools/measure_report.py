@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import ndimage
 
 import hsilib
+from hsilib.classifier import DEFAULT
 from hsilib.datasets.regions import find_regions
 from hsilib.mapping.assessment import fit_and_assess
 from hsilib.models.reuse import sharing
@@ -34,7 +35,7 @@ def fields(scene: hsilib.Scene, own: np.ndarray, rng: np.random.Generator) -> np
 
 
 def main() -> None:
-    name, draws, method = [*sys.argv[1:], *("10", "recipe")[len(sys.argv) - 2 :]]
+    name, draws, method = [*sys.argv[1:], *("10", DEFAULT)[len(sys.argv) - 2 :]]
     scene = hsilib.read_scene(*name.split(",")) if "," in name else hsilib.load_scene(name)
     rows = []
     with sharing():  # every fit is to the same cube

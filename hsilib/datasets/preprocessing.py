@@ -28,10 +28,14 @@ class Projection:
         image = np.empty((*cube.shape[:-1], self.size), np.float32)
         valid = np.empty(cube.shape[:-1], bool)
         for rows in _row_blocks(cube):
-            centred = _selected(cube[rows], self.bands).astype(np.float32) - self.offset
+            in_place = image[rows] if self.weights.ndim == 1 else None
+            centred = np.subtract(_selected(cube[rows], self.bands), self.offset, in_place, dtype=np.float32)
             valid[rows] = np.isfinite(centred).all(axis=-1)
             centred[~valid[rows]] = 0
-            image[rows] = centred * self.weights if self.weights.ndim == 1 else centred @ self.weights
+            if in_place is None:
+                image[rows] = centred @ self.weights
+            else:
+                in_place *= self.weights
         return image, valid
 
 

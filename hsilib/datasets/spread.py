@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hsilib.datasets.on_disk import spectra_at
+
 SAMPLE = 10_000  # pixels
 KEPT = 500  # spectra, to find pixels of the same shape in another scene
 AXES = 20
@@ -93,4 +95,4 @@ def sample(cube: np.ndarray, valid: np.ndarray, bands: np.ndarray, count: int = 
     """The spectra of the same random pixels on every call."""
     pixels = np.flatnonzero(valid)
     chosen = np.random.default_rng(0).choice(pixels, min(count, len(pixels)), replace=False)
-    return cube[np.unravel_index(chosen, valid.shape)][:, bands].astype(np.float64)
+    return spectra_at(cube, chosen)[:, bands].astype(np.float64)

@@ -4,7 +4,9 @@
 uses it. `python tools/fingerprints.py` renews the list if the code behaves as it did.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,17 @@ UNNAMED = "<unnamed>"
 Code = frozenset[str]  # a line "name digest" for each definition
 
 _WALKS: dict[tuple[int, bool], tuple[Walk, Code]] = {}
+_CHECKED: ContextVar[set[Walk] | None] = ContextVar("checked", default=None)
+
+
+@contextmanager
+def unedited() -> Iterator[None]:
+    """For a block that runs none of the user's code. Each definition is then checked for edits once, not per run."""
+    token = _CHECKED.set(set())
+    try:
+        yield
+    finally:
+        _CHECKED.reset(token)
 
 
 def code_of(*roots: Any) -> Code:
@@ -54,7 +67,9 @@ def differences(first: Iterable[str], second: Iterable[str]) -> list[str]:
 
 def _walked(root: Any, settings: bool) -> Code:
     walk, code = _WALKS.get((id(root), settings), (None, frozenset()))
-    if walk and walk.unchanged():
+    checked = set() if (block := _CHECKED.get()) is None else block
+    if walk and (walk in checked or walk.unchanged()):
+        checked.add(walk)
         return code
     walk = Walk((getattr(root, "__module__", None) or "").partition(".")[0])
     name = walk.name_of(root)

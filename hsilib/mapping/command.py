@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hsilib.classifier import Classifier
+from hsilib.classifier import DEFAULT, Classifier
 from hsilib.datasets import Scene
 from hsilib.datasets.origin import Origin
 from hsilib.datasets.readers import read_scenes
@@ -66,7 +66,7 @@ class Choices:
             if self.method or self.settings:
                 raise InputError("--model brings its own method and settings. Leave out --method and -p.")
             return Classifier.load(model, self.device).set_params(**common)
-        name = self.method or "recipe"
+        name = self.method or DEFAULT
         defaults = get_method(name).settings
         for setting in self.settings.keys() - defaults.keys():
             raise unknown(f"{name} setting", setting, defaults)

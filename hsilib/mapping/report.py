@@ -25,6 +25,7 @@ def report(
     notes += ["The scene was not checked against the training scene."] * (not classifier.check)
     parts = [
         _paragraphs(_verdict(result, legend, maps)),
+        "What the method found:\n" + _paragraphs([classifier.findings_]) if classifier.findings_ else "",
         "Reading the files:\n" + _paragraphs(notes or ["Nothing was assumed, and nothing was lost."], "- "),
         _class_table(classifier, scenes, maps, result, legend),
         _confusion_table(result, legend) if result.tested.any() else "",

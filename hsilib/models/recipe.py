@@ -18,7 +18,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from sklearn.ensemble import ExtraTreesClassifier
 from threadpoolctl import threadpool_limits
 
 from hsilib.models.registry import View, register
@@ -75,6 +74,8 @@ def solve(laplacian: sparse.sparray, strength: float, values: np.ndarray, trust:
 )
 class Recipe:
     def __init__(self, seed: int, config: Config) -> None:
+        from sklearn.ensemble import ExtraTreesClassifier
+
         self.seed, self.config = seed, config
         self.forest = ExtraTreesClassifier(
             config.trees, max_leaf_nodes=LEAVES, class_weight="balanced", random_state=seed

@@ -100,7 +100,8 @@ def list_methods(kind: str | None = None) -> list[str]:
 
 def get_method(name: str, /, **settings: Any) -> Method:
     """The method called `name`, with `settings` in place of its defaults. `skdn_NAME` trains NAME the SKDN way."""
-    backbone = name if name in list_methods() else str(name).removeprefix("skdn_")
+    _import_models()
+    backbone = name if isinstance(name, str) and name in _METHODS else str(name).removeprefix("skdn_")
     if backbone not in _METHODS:
         raise unknown("method", name, [*list_methods(), "skdn_ssftt"])
     return (_METHODS[name] if name == backbone else SKDN.around(_METHODS[backbone])).configured(**settings)

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
 from hsilib.models.registry import View, register
 from hsilib.training.settings import at_least
@@ -25,6 +24,8 @@ class Config:
 @register("rf", title="Random forest", kind="estimator", config=Config(), revision=1, quick={"trees": 10})
 class RandomForest:
     def __init__(self, seed: int, config: Config) -> None:
+        from sklearn.ensemble import RandomForestClassifier
+
         self.forest = RandomForestClassifier(config.trees, max_depth=config.depth, random_state=seed)
 
     def fit(self, views: Iterable[View]) -> None:

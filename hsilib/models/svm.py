@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.svm import SVC
 
 from hsilib.models.registry import View, register
 
@@ -24,6 +23,8 @@ class Config:
 @register("svm", title="SVM", kind="estimator", config=Config(), revision=1)
 class SVM:
     def __init__(self, seed: int, config: Config) -> None:
+        from sklearn.svm import SVC
+
         self.svm = SVC(C=config.c, gamma="scale", tol=1e-5, random_state=seed)
 
     def features(self, view: View) -> np.ndarray:

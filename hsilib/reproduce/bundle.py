@@ -10,7 +10,8 @@ from hsilib.workspace import BUNDLE
 def unpack(target: Path) -> int:
     """Copy them into `target`, overwriting nothing. Returns the number of files copied."""
     copied = 0
-    for folder in ("notebooks", "results/runs", "results/weights", "results/published"):  # the last marks a checkout
+    results = [f"results/{name}" for name in ("runs", "weights", "measured", "published")]  # the last marks a checkout
+    for folder in ("notebooks", *results):
         for path in sorted((BUNDLE / folder).rglob("*")):
             relative = path.relative_to(BUNDLE)
             hidden = any(part.startswith((".", "__pycache__")) for part in relative.parts)

@@ -10,6 +10,7 @@ from itertools import takewhile
 from filelock import BaseFileLock, Timeout
 from tqdm import tqdm
 
+from hsilib.fingerprint import unedited
 from hsilib.processes import cause
 from hsilib.runs.record import DamagedRecordError, Record
 from hsilib.runs.run import Run
@@ -28,7 +29,9 @@ class Progress:
 
 def distinct(runs: Iterable[Run]) -> list[Run]:
     """One run of each identity; one that keeps its weights or else is essential, if any does or is."""
-    return list({run.key: run for run in sorted(runs, key=lambda run: (run.keep_weights, run.essential))}.values())
+    ordered = sorted(runs, key=lambda run: (run.keep_weights, run.essential))
+    with unedited():
+        return list({run.key: run for run in ordered}.values())
 
 
 def recorded(run: Run, store: Store, report: bool = True) -> Record | None:

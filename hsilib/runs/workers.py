@@ -16,7 +16,7 @@ from hsilib.datasets import Scene, load_scene
 from hsilib.errors import InputError, located
 from hsilib.fingerprint import differences
 from hsilib.models import get_method, list_methods, skdn
-from hsilib.processes import Processes, at_once, free_gigabytes
+from hsilib.processes import Processes, at_once, free_gigabytes, keep_memory
 from hsilib.runs.execute import carry_out
 from hsilib.runs.run import Run
 from hsilib.runs.shared_gpu import SharedGpu
@@ -185,6 +185,7 @@ def _work_on_cluster(run: bytes, device: str, scene: Scene | None, revisions: di
     _admit(revisions, device)  # this worker may have joined late
     with _ONE_AT_A_TIME:
         torch.set_num_threads(1)
+        keep_memory()
         return _work(run, device, scene)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry, shape_wrapper
 
 from hsilib.errors import InputError
 
@@ -49,10 +50,10 @@ class Size:
 def measure(network: nn.Module, samples: Tensor) -> Size:
     for weight in network.parameters():
         weight.requires_grad = False
-    with torch.no_grad(), _Unfused(), FlopCounterMode(display=False, custom_mapping=UNCOUNTED) as counter:
+    with torch.no_grad(), _Unfused(), _Counter() as counter:
         values, _ = activations(network.eval(), samples)
     weights = sum(weight.numel() for weight in network.parameters())
-    return Size(weights, counter.get_total_flops() // (2 * len(samples)), len(_layers(network)), values // len(samples))
+    return Size(weights, counter.operations // (2 * len(samples)), len(_layers(network)), values // len(samples))
 
 
 def activations(network: nn.Module, sample: Tensor) -> tuple[int, Tensor]:
@@ -75,6 +76,22 @@ class _Unfused(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return func(*args, **kwargs or {})
+
+
+class _Counter(TorchDispatchMode):
+    """Counts with torch's formulas. Its own `FlopCounterMode` would load the compiler, which takes half a second."""
+
+    operations = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, kernel = func(*args, **kwargs or {}), func.overloadpacket
+        if formula := shape_wrapper(UNCOUNTED[kernel]) if kernel in UNCOUNTED else flop_registry.get(kernel):
+            self.operations += formula(*args, **kwargs or {}, out_val=result)
+        return result
 
 
 # A processor's kernels that torch does not count. From their arguments' shapes to operations, two per multiply-add.

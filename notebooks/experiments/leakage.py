@@ -24,7 +24,7 @@ OTHER_READINGS = {
     "dacinet": ("the bare text", dacinet.BARE),
     "mstcc": ("blanking mask", mstcc.BLANKING | {"mask": "rectangle"}),
 }
-OTHERS = ("svm", "recipe", *budget.CONTROLS)
+OTHERS = ("svm", "recipe", "auto", *budget.CONTROLS)
 FEWER_EPOCHS = 5  # Pavia's masks hold over five times the training pixels of Indian Pines, so this leaves as many steps
 
 

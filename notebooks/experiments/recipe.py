@@ -17,26 +17,26 @@ VARIANTS = {
     "No random walk": {"walk": False},
 }
 SHARES = {PINES: 5, "pavia_university": 1, "salinas": 1, "ksc": 5}  # of the grid's random splits, in percent
-METHODS = ("recipe", "smoothed_svm", "svm", "rf")
+METHODS = ("auto", "recipe", "smoothed_svm", "svm", "rf")
 
 
 def controls(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
-    """The recipe beside the controls: where it was developed, and on Salinas-A, which was first scored afterwards."""
+    """Our methods beside the controls: on Indian Pines, and on Salinas-A, which neither was developed on."""
     return [
         Run(scene, split, method, seed)
         for scene, _ in covered(scenes, (PINES, "salinas_a"))
         for split in PROTOCOLS
-        for method in ("recipe", *budget.CONTROLS)
+        for method in ("auto", "recipe", *budget.CONTROLS)
         for seed in range(classical_seeds)
     ]
 
 
 def smoothing(classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
-    """No smoothing, a plain blur and the recipe, near the training pixels and far from them."""
+    """No smoothing, a plain blur and our two methods, near the training pixels and far from them."""
     return [
         Run(PINES, split, method, seed)
         for split in (RandomShare(5), Compact(5, buffer=13))
-        for method in ("svm", "smoothed_svm", "recipe")
+        for method in ("svm", "smoothed_svm", "recipe", "auto")
         for seed in range(classical_seeds)
     ]
 

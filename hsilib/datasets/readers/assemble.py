@@ -81,7 +81,7 @@ def read_scenes(
             scaling = None
         else:
             notes.insert(0, "Applied the file's scale ({:g}) and offset ({:g}).".format(*np.median(scaling, axis=1)))
-        finish(cube, found.kept, valid, scaling)
+        cube = finish(cube, found.kept, valid, scaling)
         centres = None if raster.wavelengths is None else raster.wavelengths[np.searchsorted(raster.bands, kept)]
         more = {name: getattr(raster, name) for name in ("crs", "transform", "gcps", "rpcs")}
         more |= {"bands": tuple(kept.tolist()), "bands_in_file": len(raster.bands), "scaling": scaling}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hsilib.datasets.cleaning import LARGEST_READING
+from hsilib.datasets.on_disk import empty_cube
 from hsilib.datasets.readers.raster import Raster
 from hsilib.errors import InputError
 
@@ -22,7 +23,9 @@ def wanted_bands(raster: Raster, keep_bands: Sequence[int] | None) -> np.ndarray
 
 def load(raster: Raster, bands: np.ndarray, nodata: Sequence[float]) -> np.ndarray:
     """The stored values of `bands`, with NaN for what the file or `nodata` declares to be missing."""
-    cube = np.empty((*raster.shape3[:2], len(bands)), np.float32)
+    shape = (*raster.shape3[:2], len(bands))
+    by_windows = next(raster.blocks())[0].stop <= shape[0] / 4  # or else each block would rewrite the whole cube
+    cube = empty_cube(shape) if by_windows else np.empty(shape, np.float32)
     declared = [np.float32(v) for v in (raster.nodata, *nodata) if v is not None and abs(v) < LARGEST_READING]
     for rows, columns, depth in raster.blocks():
         first, last = np.searchsorted(bands, (depth.start, depth.stop))
@@ -41,7 +44,7 @@ def load(raster: Raster, bands: np.ndarray, nodata: Sequence[float]) -> np.ndarr
     return cube
 
 
-def finish(cube: np.ndarray, keep: np.ndarray, valid: np.ndarray, scaling: np.ndarray | None) -> None:
+def finish(cube: np.ndarray, keep: np.ndarray, valid: np.ndarray, scaling: np.ndarray | None) -> np.ndarray:
     """Packs the rows, less the dropped bands, at the front of the same memory. No view of `cube` may exist."""
     shape = (*valid.shape, int(keep.sum()))
     packed = cube.reshape(-1)[: np.prod(shape)].reshape(shape)
@@ -50,4 +53,7 @@ def finish(cube: np.ndarray, keep: np.ndarray, valid: np.ndarray, scaling: np.nd
         with np.errstate(over="ignore", invalid="ignore"):
             packed[row] = values if scaling is None else values * scaling[0] + scaling[1]
     packed[~valid] = np.nan
+    if not cube.flags.owndata:
+        return packed
     cube.resize(shape, refcheck=False)
+    return cube
