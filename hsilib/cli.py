@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import json
 import math
 import re
 import sys
@@ -194,17 +195,30 @@ def info(
 
 @app.command()
 def bench(
-    only: Annotated[list[str] | None, typer.Option(help="Some of the five methods.")] = None,
-    rounds: Annotated[int, typer.Option(min=1, help="How often the two loops take turns.")] = 3,
-    short: Annotated[bool, typer.Option("--short", help="A quarter of the pixels, and a few rows.")] = False,
+    only: Annotated[list[str] | None, typer.Option(help="Some rows of the table, by name.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each is timed.")] = 3,
+    short: Annotated[bool, typer.Option("--short", help="Fewer pixels, and no large scene.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Time whole runs, as many at once as a sweep has.")] = False,
+    commands: Annotated[bool, typer.Option("--commands", help="Time commands, Python calls and lessons.")] = False,
     device: Device = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
 ) -> None:
-    """Time training and whole-scene prediction against a plain PyTorch loop."""
-    from hsilib.bench.report import run_benchmark
+    """Time training and prediction against a plain PyTorch loop. Fails if a row is slower than its guard."""
+    if commands and sweep:
+        raise InputError("--commands and --sweep are two benchmarks. Give one of them.")
+    if commands:
+        from hsilib.bench.commands import measure, table
 
-    print(run_benchmark(_names(only), rounds, device, as_json, short, sweep))
+        rows = measure(_names(only), rounds, short)
+        text = table(rows)
+    else:
+        from hsilib.bench.report import run_benchmark
+
+        rows, text = run_benchmark(_names(only), rounds, device, short, sweep)
+    print(json.dumps(rows, indent=2) if as_json else text)
+    if slow := [row.get("work") or row["method"] for row in rows if row.get("slow")]:
+        print(f"Slower than its guard: {', '.join(slow)}. Was the machine busy?", file=sys.stderr)
+        raise typer.Exit(1)
 
 
 def _names(values: list[str] | None) -> list[str]:

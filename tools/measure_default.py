@@ -4,7 +4,7 @@
     python tools/measure_default.py confidence SCENE...
 
 `tiles` compares the five methods on a scene that comes in tiles and cannot be handed on. `confidence` gives the
-calibration error on the disjoint split of benchmark scenes. `docs/default-classifier.md` says where the tiles come from.
+calibration error on the disjoint split of benchmark scenes. `docs/default-classifier.md` names the tiles.
 """
 
 import argparse

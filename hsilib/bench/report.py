@@ -1,6 +1,5 @@
 """Letting the two sides take turns, and reporting the ratios."""
 
-import json
 import sys
 from contextlib import closing
 from itertools import pairwise
@@ -24,19 +23,28 @@ CASES: dict[str, tuple[dict[str, Any], int]] = {
     "daedn": ({}, 6),
     "hybridsn": ({"flips": False}, 1),
 }
+# The least speed-ups of training and of prediction, on a processor with bfloat16: four fifths of the measured ones.
+GUARDS = {
+    "dacinet": (2.3, 1.8),
+    "mstcc": (1.5, 1.7),
+    "skdn_ssftt": (1.35, 11),
+    "daedn": (1, 1.35),
+    "hybridsn": (1.5, 49),
+}
 
 
 def run_benchmark(
-    only: list[str], rounds: int, device: str, as_json: bool, short: bool = False, whole_runs: bool = False
-) -> str:
+    only: list[str], rounds: int, device: str, short: bool = False, whole_runs: bool = False
+) -> tuple[list[dict[str, Any]], str]:
+    """The rows, and their table."""
     for name in set(only) - set(CASES):
         raise unknown("benchmark", name, CASES)
     hardware = Hardware.detect(device)
     if whole_runs:
         rows = sweep.measure([get_method(name, **CASES[name][0]) for name in only or CASES], hardware, short)
-        return json.dumps(rows, indent=2) if as_json else sweep.table(rows)
+        return rows, sweep.table(rows)
     rows = [_measure(name, rounds, hardware, short) for name in only or CASES]
-    return json.dumps(rows, indent=2) if as_json else _table(rows)
+    return rows, _table(rows)
 
 
 def _measure(name: str, rounds: int, hardware: Hardware, short: bool) -> dict[str, Any]:
@@ -68,6 +76,8 @@ def _measure(name: str, rounds: int, hardware: Hardware, short: bool) -> dict[st
         row[f"{side}_predict_seconds"] = round(times[:, 1].sum(), 2)
         row[f"{side}_memory_mb"] = round(memory[side])
     row |= {"share_of_peak": round(work.multiply_adds / fast[:, 0].sum() / peak, 3), "peak_gmacs": round(peak / 1e9)}
+    guarded = not short and hardware.device == "cpu" and hardware.describe()["precision"] == "bfloat16"
+    row["slow"] = guarded and bool((slow.sum(axis=0) / fast.sum(axis=0) < GUARDS[name]).any())
     return row | {"rows_predicted": rows} | hardware.describe() | {"threads": 1}
 
 
