@@ -40,7 +40,7 @@ def scored(method: str, seed: int, tiles: list[hsilib.Scene], train: Masks, test
         probabilities = model.predict_proba(tile, where=mask)[mask]
         right.append(model.classes_[probabilities.argmax(axis=1)] == tile.labels[mask])
         confidence.append(probabilities.max(axis=1))
-    right, confidence = np.concatenate(right), np.concatenate(confidence)
+    right, confidence = np.concatenate(right), np.concatenate(confidence, dtype=float)
     row = {"method": method, "seed": seed, "oa": 100 * right.mean(), "confidence": 100 * confidence.mean()}
     return row | {"calibration_error": calibration_error(confidence, right)}
 

@@ -53,7 +53,9 @@ TREES_DISTANCE = 0.3  # trees measure no distance, so they count as this far fro
 # Steps in `gap_kept`, as (middle, width): to a scene of fields, and to one in which neighbours are alike at all.
 FIELDS, COHERENT = (0.785, 0.03), (0.15, 0.1)
 NOISE = 0.3  # of the squared distance between neighbours: what a single pixel adds to that between two classes
-VOTE, SPREAD = 0.63, 3  # the weights, in the final scores, of a field's vote and of the labels that lie in it
+VOTE, LABEL_VOTES = 0.35, 3  # the weight of each of a field's two votes, and what a label counts in the stricter one
+SPREAD = 3  # the weight, in a field, of the labels close by
+PRIOR, FAMILIAR = 0.3, (0.22, 0.04)  # that of a class's share of all labels, past this step in the experts' distance
 SAMPLES = 6000  # that the experts learn from. All labels still hold their own pixel and its neighbours in place
 BATCH = 2**13  # pixels that a thread answers at a time
 
@@ -80,7 +82,7 @@ class Auto:
     @property
     def fields(self) -> float:
         """From 0 for a scene whose classes change every few pixels, to 1 for one of fields."""
-        return _step(self.kept, *FIELDS)
+        return float(_step(self.kept, *FIELDS))
 
     @property
     def findings(self) -> str:
@@ -145,16 +147,18 @@ class Auto:
         """Those of `_blend` for the wanted pixels, after their neighbours, their field and the labels had a say."""
         with _threads() as each:
             layers, sharp, soft = self.layers(view, each)
-            classes, pixels = len(self.experts["bands"]["prior"]), np.flatnonzero(view.valid)
-            scores = np.zeros((*view.valid.shape, classes + 1), np.float32)
+            prior, pixels = self.experts["bands"]["prior"], np.flatnonzero(view.valid)
+            scores = np.zeros((*view.valid.shape, len(prior) + 1), np.float32)
             batches = np.array_split(pixels, -(-len(pixels) // BATCH))
             scores[view.valid] = np.concatenate(list(each(lambda rows: self._blend(layers, rows), batches)))
-            labels = view.known[..., None] == np.arange(1, classes + 2)
+            labels = view.known[..., None] == np.arange(1, len(prior) + 2)
             scores[view.known > 0] = labels[view.known > 0]
-            smoothings = ((scores, sharp, 6), (scores, soft, 1000), (labels, sharp, 50))
-            near, voted, spread = each(lambda how: smooth(*how)[view.wanted], smoothings)
+            votes = (scores + (LABEL_VOTES - 1) * labels.astype(np.float32), sharp, 5000, 3), (scores, soft, 1000)
+            smoothings = (*votes, (scores, sharp, 6), (labels, sharp, 50))
+            strict, loose, near, spread = each(lambda how: smooth(*how)[view.wanted], smoothings)
         near += (1 - _step(self.kept, *COHERENT)) * (scores[view.wanted] - near)
-        return near + self.fields * (VOTE * (voted - near) + SPREAD * spread)
+        usual = PRIOR * _step(near[:, -1:], *FAMILIAR) * np.r_[prior, 0]
+        return near + self.fields * (VOTE * (strict + loose - 2 * near) + SPREAD * spread + usual)
 
     def _blend(self, layers: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
         """The experts' weighted scores, and in a last column their weighted distance."""
@@ -185,8 +189,8 @@ def gap_kept(pixels: np.ndarray, smoothed: np.ndarray, targets: np.ndarray, nois
     return float(np.median(np.sqrt(after[pairs] / gaps.clip(1e-12))).clip(0, 1))
 
 
-def _step(value: float, middle: float, width: float) -> float:
-    return float(expit((value - middle) / width))
+def _step(value: Any, middle: float, width: float) -> Any:
+    return expit((value - middle) / width)
 
 
 def _seen(layers: dict[str, np.ndarray], names: tuple[str, ...], rows: np.ndarray) -> np.ndarray:

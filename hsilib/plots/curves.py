@@ -70,7 +70,8 @@ def sweep_figure(
     keys |= {} if mark is None else {"the paper's choice": Line2D([], [], color="0.5", linestyle=":")}
     counts = rows.groupby(["line", x, *facets])[metrics[0]].count()
     what = "" if not bars else " ± standard deviation" if against is None else " and 95% interval"
-    _legend(figure, keys, f"Mean{what} over {_seeds(counts)}" if counts.max() > 1 else "")
+    title = f"Mean{what} over {_seeds(counts[counts > 1])}" if counts.max() > 1 else ""
+    _legend(figure, keys, title + ". A point without a bar has one seed" * bool(title and bars and (counts == 1).any()))
     return figure
 
 

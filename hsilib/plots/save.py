@@ -127,6 +127,7 @@ def save_table(
     *,
     across: str | None = None,
     bold: bool | str = False,
+    brief: bool = False,
     shown: pd.DataFrame | None = None,
     title: str = "",
     note: str = "",
@@ -134,18 +135,18 @@ def save_table(
 ) -> None:
     """Writes CSV, Markdown and LaTeX. `across` is the column whose values head the columns of a summary.
 
-    The notebook shows the whole table, or only the part `shown`.
+    The notebook shows the whole table, or only the part `shown`. `brief` leaves the classes' spreads to the CSV file.
     """
     item = _Item(name, title, results, stand_in)
     if item.status.name == "not_run":
         item.leave_out("not_run", _joined(item.status.gaps, item.status.fill))
         return
     seeds = "" if "seeds" in table else one_seed(results)  # a summary says so itself
-    layout, remark = Layout.of(table, across, bold), _joined(item.status.marks, seeds, note)
+    layout, remark = Layout.of(table, across, bold, brief), _joined(item.status.marks, seeds, note)
     below = _joined(remark, item.status.gaps, item.status.fill)
     files = {".csv": to_csv(table, remark), ".md": layout.markdown(item.caption, below)}
     item.write(files | {".tex": layout.latex(item.title, _joined(remark, item.status.gaps))}, remark)
-    _show_html((layout if shown is None else Layout.of(shown, across, bold)).html(item.caption, below))
+    _show_html((layout if shown is None else Layout.of(shown, across, bold, brief)).html(item.caption, below))
 
 
 def leave_out(name: str, *, scene: str | None = None, photo: bool = False) -> None:

@@ -45,13 +45,16 @@ class Layout:
     colours: list[str] | None = None  # a swatch for each row
 
     @classmethod
-    def of(cls, table: pd.DataFrame, across: str | None = None, bold: bool | str = False) -> "Layout":
+    def of(
+        cls, table: pd.DataFrame, across: str | None = None, bold: bool | str = False, brief: bool = False
+    ) -> "Layout":
         """With `across`, a table from `summarise` gets a column for each value of that one.
 
         `bold` marks the best of the rows that differ in nothing but their label, or but the column that it names.
+        With `brief`, the row of a class has means alone.
         """
         if {"ours", "std", "seeds"} <= set(table):
-            return _summary(table.reset_index(drop=True), across, "label" if bold is True else bold or "")
+            return _summary(table.reset_index(drop=True), across, "label" if bold is True else bold or "", brief)
         colours = list(table["colour"]) if "colour" in table else None
         table = table.drop(columns="colour", errors="ignore")
         rows = [list(row) for row in zip(*(_column(name, table[name]) for name in table), strict=True)]
@@ -140,7 +143,7 @@ class Layout:
             yield from (Layout([self.header[n] for n in columns], page, self.keys) for page in pages)
 
 
-def _summary(table: pd.DataFrame, across: str | None, bold: str) -> Layout:
+def _summary(table: pd.DataFrame, across: str | None, bold: str, brief: bool) -> Layout:
     keys = [name for name in table if name not in (*NUMBERS, across)]
     subject = ""
     if "metric" in keys and len(keys) > 1 and table["metric"].nunique() == 1:
@@ -158,19 +161,20 @@ def _summary(table: pd.DataFrame, across: str | None, bold: str) -> Layout:
         line = cells.setdefault(tuple(names.value(key, row[key]) for key in keys), {})
         if (title, "Ours") in line:
             raise ValueError("Two rows of the summary would fill one cell. Keep the columns that tell them apart.")
-        line[title, "Ours"] = (Best if index in best else str)(_result(row, signs))
+        alone = brief and row["metric"][0].isdigit() and pd.notna(row["ours"])
+        line[title, "Ours"] = (Best if index in best else str)(_number(row["ours"]) if alone else _result(row, signs))
         if pd.notna(row.get("paper")):
             line[title, "Published"] = _number(row["paper"])
     found = dict.fromkeys(column for line in cells.values() for column in line)
     titles = dict.fromkeys(title for title, _ in found)
     columns = [(title, side) for title in titles for side in ("Ours", "Published") if (title, side) in found]
-    both = any(side == "Published" for _, side in columns)
     header = [(names.heading(key), "") for key in keys]
-    header += [(title, side * both) if title else (side, "") for title, side in columns]
+    header += [(title, side * ((title, "Published") in found)) if title else (side, "") for title, side in columns]
     rows = [[*key, *(line.get(column, "") for column in columns)] for key, line in cells.items()]
     seeds = [f"{sign} {count} seeds." if count > 1 else f"{sign} One seed." for count, sign in signs.items()]
     if seeds and counts[0] > 1:
         seeds[0] = f"{'mean' if subject else 'Mean'} ± standard deviation over {counts[0]} seeds."
+    seeds += ["For a class it is the mean alone, and the CSV file has the spread."] * (brief and counts.max() > 1)
     legend = " ".join([subject, *seeds, "The best is in bold." * bool(best), left_out])
     return Layout(header, rows, len(keys), " ".join(legend.split()))
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from experiments import budget
 from experiments.budget import PINES, covered
 from hsilib import Run
 from hsilib.datasets import Compact, PerClass, RandomShare
+from hsilib.workspace import Workspace
 
 PROTOCOLS = (RandomShare(5), PerClass(50), Compact(10, buffer=4))
 VARIANTS = {
@@ -17,7 +20,7 @@ VARIANTS = {
     "No random walk": {"walk": False},
 }
 SHARES = {PINES: 5, "pavia_university": 1, "salinas": 1, "ksc": 5}  # of the grid's random splits, in percent
-METHODS = ("auto", "recipe", "smoothed_svm", "svm", "rf")
+METHODS = {"auto": "Auto", "recipe": "Recipe", "smoothed_svm": "Smoothed SVM", "svm": "SVM", "rf": "Random forest"}
 
 
 def controls(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
@@ -60,3 +63,15 @@ def grid(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSIC
         for method in METHODS
         for seed in range(classical_seeds)
     ]
+
+
+def measured(table: str) -> pd.DataFrame:
+    """`tiles` or `confidence`, as `tools/measure_default.py` wrote it."""
+    return pd.read_csv(Workspace.current().root / "results" / "measured" / f"{table}.csv")
+
+
+def grid_scores(results: pd.DataFrame) -> pd.DataFrame:
+    """The overall accuracy on the grid's records and on the scenes in tiles, by (scene, split, seed) and method."""
+    rows = pd.concat([results.assign(scene=[run.info.title for run in results["run"]]), measured("tiles")])
+    scores = rows.pivot_table("oa", ["scene", "split", "seed"], "method", sort=False)
+    return scores.reindex(columns=list(METHODS)).dropna()

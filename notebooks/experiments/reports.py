@@ -47,7 +47,7 @@ def save_comparison(rows: pd.DataFrame, note: str, paper: pd.DataFrame, method: 
     theirs = rows[~rows["method"].isin(budget.CONTROLS) & ~rows["label"].str.endswith("(ours)")]
     by_class = summarise(theirs, "label", metrics, paper[paper["method"] == method], classes=True)
     title = "" if "-table-" in table else f"{rows['run'].iloc[0].info.title}, class by class"
-    save_table(by_class, table, theirs, across="label", title=title, note=note)
+    save_table(by_class, table, theirs, across="label", brief=True, title=title, note=note)
     if maps:
         save_figure(result_maps(rows), maps, rows, note=note)
 
