@@ -86,7 +86,7 @@ class Auto:
 
     @property
     def findings(self) -> str:
-        kinds = ("changing every few pixels, with no vote", "partly fields, with a weak vote", "fields, which vote")
+        kinds = ("changing every few pixels, with no vote", "partly fields, with a lighter vote", "fields, which vote")
         alone, context = np.reshape([self.accuracy[name] for name in EXPERTS], (2, -1)).max(axis=1)
         return (
             f"Smoothing within fields keeps {self.kept:.0%} of the difference between similar classes, so the land "

@@ -174,7 +174,7 @@ def _summary(table: pd.DataFrame, across: str | None, bold: str, brief: bool) ->
     seeds = [f"{sign} {count} seeds." if count > 1 else f"{sign} One seed." for count, sign in signs.items()]
     if seeds and counts[0] > 1:
         seeds[0] = f"{'mean' if subject else 'Mean'} ± standard deviation over {counts[0]} seeds."
-    seeds += ["For a class it is the mean alone, and the CSV file has the spread."] * (brief and counts.max() > 1)
+    seeds += ["For a class it is the mean alone, and the CSV file has the spread."] * bool(brief and counts.max() > 1)
     legend = " ".join([subject, *seeds, "The best is in bold." * bool(best), left_out])
     return Layout(header, rows, len(keys), " ".join(legend.split()))
 

@@ -57,6 +57,7 @@ class Test:
     difference: Difference
     rule: Callable[[Difference], str]
     claimed: float | None = None
+    planned: int = 0  # seeds
 
     @property
     def verdict(self) -> str:
@@ -104,7 +105,7 @@ def every_test(**counts: int) -> pd.DataFrame:
                     rows.append(
                         {"id": f"{paper}-{number:02}", "scene": info.title, "reading": reading, "test": test.what}
                         | {"claimed": test.claimed, "measured": mean, "ci_low": low, "ci_high": high, "seeds": seeds}
-                        | {"verdict": test.verdict, "seeds_needed": test.seeds_needed}
+                        | {"seeds_planned": test.planned, "verdict": test.verdict, "seeds_needed": test.seeds_needed}
                     )
     return pd.DataFrame(rows).astype({"claimed": float})
 
@@ -327,19 +328,25 @@ def _gain(
     what: str, first: pd.DataFrame, second: pd.DataFrame, claimed: float | None = None, metric: str = "oa"
 ) -> Test:
     claimed = None if claimed is None else round(claimed, 2)
-    return Test(what, paired(first, second, metric), partial(verdict, claimed=claimed), claimed)
+    return Test(what, paired(first, second, metric), partial(verdict, claimed=claimed), claimed, _shared(first, second))
 
 
 def _reaches(rows: pd.DataFrame, value: float, spread: float | None = None) -> Test:
     what = f"OA minus the published {value:g}, which may be missed by {spread or 1:g}"
-    return Test(what, Difference.of(one_experiment(rows) - value), partial(verdict_on_accuracy, spread=spread))
+    rule = partial(verdict_on_accuracy, spread=spread)
+    return Test(what, Difference.of(one_experiment(rows) - value), rule, planned=_shared(rows, rows))
 
 
 def _best(number: int, rows: pd.DataFrame, setting: str, chosen: float, wording: str) -> Tests:
     for value in sorted(set(rows[setting]) - {chosen}):
-        difference = paired(_pick(rows, **{setting: value}), _pick(rows, **{setting: chosen}))
         what = f"{wording.format(value)} minus {wording.format(chosen)}".capitalize()
-        yield number, Test(what, difference, lambda rival: verdict_on_best([rival]))
+        test = _gain(what, _pick(rows, **{setting: value}), _pick(rows, **{setting: chosen}))
+        yield number, replace(test, rule=lambda rival: verdict_on_best([rival]))
+
+
+def _shared(first: pd.DataFrame, second: pd.DataFrame) -> int:
+    """How many seeds both sides list, with a record or not."""
+    return len(set(first["seed"]) & set(second["seed"]))
 
 
 def _counted(what: str, value: float, holds: bool) -> Test:

@@ -73,5 +73,5 @@ def measured(table: str) -> pd.DataFrame:
 def grid_scores(results: pd.DataFrame) -> pd.DataFrame:
     """The overall accuracy on the grid's records and on the scenes in tiles, by (scene, split, seed) and method."""
     rows = pd.concat([results.assign(scene=[run.info.title for run in results["run"]]), measured("tiles")])
-    scores = rows.pivot_table("oa", ["scene", "split", "seed"], "method", sort=False)
-    return scores.reindex(columns=list(METHODS)).dropna()
+    scores = rows.set_index(["scene", "split", "seed", "method"])["oa"]
+    return scores.unstack().reindex(index=scores.index.droplevel("method").unique(), columns=list(METHODS)).dropna()
