@@ -36,21 +36,22 @@ def _classify(scene: str, guard: float, options: str = "--labels {0}.npy --save-
 
 CASES = {
     "help": Case("Command", "--help", 0.3),
-    "info-small": Case("Command", "info small.img --labels small.npy", 1.2, "small"),
-    "info-large": Case("Command", "info large.img --labels large.npy", 15, "large"),
-    "classify-small": _classify("small", 3.5),
-    "classify-medium": _classify("medium", 40),
-    "classify-large": _classify("large", 160),
-    "apply-small": _classify("small", 3.5, "--model {0}.model"),
-    "apply-medium": _classify("medium", 9, "--model {0}.model"),
-    "compare": Case("Command", "compare dacinet --against hybridsn,svm --skip disjoint,labels --out paper", 10),
-    "dry-run": Case("Command", "reproduce --dry-run", 3.8),
-    "fit-small": Case("Python", FIT.format("small"), 3, "small"),
-    "fit-medium": Case("Python", FIT.format("medium"), 12, "medium"),
+    "info-small": Case("Command", "info small.img --labels small.npy", 0.6, "small"),
+    "info-large": Case("Command", "info large.img --labels large.npy", 5.5, "large"),
+    "classify-small": _classify("small", 3.3, "--labels {0}.npy"),
+    "save-small": _classify("small", 4.3),
+    "save-medium": _classify("medium", 34),
+    "save-large": _classify("large", 160),
+    "apply-small": _classify("small", 3.7, "--model {0}.model"),
+    "apply-medium": _classify("medium", 7, "--model {0}.model"),
+    "compare": Case("Command", "compare dacinet --against hybridsn,svm --skip disjoint,labels --out paper", 4),
+    "dry-run": Case("Command", "reproduce --dry-run", 3.6),
+    "fit-small": Case("Python", FIT.format("small"), 3.7, "small"),
+    "fit-medium": Case("Python", FIT.format("medium"), 8.5, "medium"),
     "collect": Case("Python", COLLECT, 2.2),
-    "lesson-00": Case("Notebook", "reproduce --only 00 --time-limit 0", 12),
-    "lesson-52": Case("Notebook", "reproduce --only 52 --time-limit 0", 25),
-    "lesson-60": Case("Notebook", "reproduce --only 60 --time-limit 0", 25),
+    "lesson-00": Case("Notebook", "reproduce --only 00 --time-limit 0", 11),
+    "lesson-52": Case("Notebook", "reproduce --only 52 --time-limit 0", 22),
+    "lesson-60": Case("Notebook", "reproduce --only 60 --time-limit 0", 22),
 }
 
 
@@ -96,7 +97,7 @@ def measure(only: list[str], rounds: int, short: bool) -> list[dict[str, Any]]:
             print(f"Timing {name}", file=sys.stderr, flush=True)
             case, results = CASES[name], list[tuple[float, float]]()
             if "--model" in case.work and not (folder / f"{case.scene}.model").exists():
-                timed(_arguments(CASES[f"classify-{case.scene}"]), folder)
+                timed(_arguments(CASES[f"save-{case.scene}"]), folder)
             if "reproduce" in case.work and not (folder / "notebooks").exists():
                 timed(_arguments(CASES["dry-run"]), folder)  # which copies the notebooks and their records
             while len(results) < rounds and sum(seconds for seconds, _ in results) < 10:
