@@ -79,7 +79,7 @@ def test_it_trusts_context_in_fields_and_not_among_shuffled_pixels(pines, rng):
     order, train = rng.permutation(145 * 145), RandomShare(3).draw(pines, 100).train
     plain = pines.cube, pines.labels, train
     shuffled = [part.reshape(len(order), -1)[order].reshape(part.shape) for part in plain]
-    for (cube, labels, mask), words, lead in ((plain, "as fields", 0.15), (shuffled, "every few pixels", -0.05)):
+    for (cube, labels, mask), words, lead in ((plain, "a full vote", 0.15), (shuffled, "no vote", -0.05)):
         ours, svm = (Classifier(*name).fit(cube, labels * mask) for name in ((), ("svm",)))
         assert words in ours.findings_ and not svm.findings_
         assert ours.score(cube, labels * ~mask) > svm.score(cube, labels * ~mask) + lead
@@ -125,6 +125,7 @@ def test_thin_scenes_one_band_and_single_labels_give_probabilities(pines, window
     model = Classifier(max_per_class=per_class, centres=50).fit(cube, labels)
     assert model.predict_proba(cube).sum(axis=2) == pytest.approx(1, abs=1e-5)
     assert model.score(cube, labels) > 0.99
+    assert ("too few to test" in model.findings_) == (per_class == 1)
 
 
 def test_a_saved_one_gives_the_map_that_it_gave(small):

@@ -86,13 +86,19 @@ class Auto:
 
     @property
     def findings(self) -> str:
-        kinds = ("changing every few pixels, with no vote", "partly fields, with a lighter vote", "fields, which vote")
+        votes = ("no vote", "a light vote", "a full vote")[np.searchsorted((0.2, 0.8), self.fields)]
         alone, context = np.reshape([self.accuracy[name] for name in EXPERTS], (2, -1)).max(axis=1)
+        tested = (
+            f"Training pixels, left out among the others, were recognised in {alone:.0%} of cases by their spectrum "
+            f"and in {context:.0%} with their surroundings. That weighs the two, and is not the map's accuracy."
+        )
         return (
-            f"Smoothing within fields keeps {self.kept:.0%} of the difference between similar classes, so the land "
-            f"cover was treated as {kinds[np.searchsorted((0.2, 0.8), self.fields)]}. Training pixels, left out among "
-            f"the others, were recognised in {alone:.0%} of cases by their spectrum and in {context:.0%} with their "
-            "surroundings. That weighs the two near the labels, and is not the map's accuracy."
+            f"Smoothing within fields keeps {self.kept:.0%} of the difference between similar classes, so a pixel's "
+            f"field got {votes} on its class. "
+        ) + (
+            tested
+            if alone or context
+            else "The labels are too few to test a pixel's spectrum against its surroundings."
         )
 
     def layers(self, view: View, each: Callable[..., Iterator[Any]]) -> tuple[dict[str, np.ndarray], Links, Links]:
