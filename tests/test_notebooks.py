@@ -82,17 +82,12 @@ def test_every_committed_record_is_read_by_a_lesson():
     assert not unread, f"List these runs in an experiment, or delete their records: {' '.join(unread)}"
 
 
-@pytest.mark.parametrize(("recorded", "shown"), [(0, "other"), (1, "other"), (2, "chosen"), (3, "chosen")])
-def test_the_leakage_study_shows_a_chosen_reading_once_it_has_a_spread(recorded, shown):
+def test_the_leakage_study_scores_both_splits_on_the_same_classes():
     importable(ROOT / "notebooks")
     from experiments import leakage
 
     runs = [run for run in leakage.comparison(classical_seeds=3) if run.method.name == "svm"]
-    other = collect(runs).assign(label="other")
-    chosen = other.assign(label="chosen", record=other.record.where(other.seed < recorded, None))
-    rows = leakage.side_by_side(pd.concat([chosen, other], ignore_index=True))
-    assert set(rows.label) == {shown}
-
+    rows = leakage.side_by_side(collect(runs))
     random, compact = rows[rows.seed == 0].sort_values("disjoint").record
     remaining = np.unique(compact.labels[compact.predictions["original"].test])
     counts = random.confusion().counts

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments import budget, dacinet, mstcc
+from experiments import budget, mstcc
 from experiments.budget import PINES, covered, seeds_on
 from hsilib import Run
 from hsilib.datasets import Compact, Official, RandomShare
-from hsilib.models import Method, get_method
+from hsilib.models import get_method
 
 PAVIA = "pavia_university_fixed"
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -18,11 +18,6 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "mstcc": {},
     "skdn_ssftt": {"reading": "leak_free", "components": 30, "epochs": 100},
     "daedn": {},
-}
-# A network is shown under one of these readings until its chosen reading is recorded too.
-OTHER_READINGS = {
-    "dacinet": ("the bare text", dacinet.BARE),
-    "mstcc": ("blanking mask", mstcc.BLANKING | {"mask": "rectangle"}),
 }
 OTHERS = ("svm", "recipe", "auto", *budget.CONTROLS)
 FEWER_EPOCHS = 5  # Pavia's masks hold over five times the training pixels of Indian Pines, so this leaves as many steps
@@ -40,7 +35,9 @@ def comparison(
     splits = {PINES: (RandomShare(percent), Compact(percent, buffer)), PAVIA: (RandomShare(9), Official())}
     runs = []
     for scene, _ in covered(scenes, splits):
-        for label, method in _methods():
+        for name in (*NETWORKS, *OTHERS):
+            method = get_method(name, **NETWORKS.get(name, {}))
+            label = method.title
             seeds = seeds_on(scene, sweep_seeds, other_sweep_seeds) if method.training else range(classical_seeds)
             if scene == PAVIA and method.training:
                 size = {"components": 13} if method.name == "dacinet" else {}
@@ -70,13 +67,12 @@ def fixed_masks() -> list[Run]:
 
 
 def side_by_side(results: pd.DataFrame) -> pd.DataFrame:
-    """The comparison on one scene, with one reading of each network. The column `disjoint` tells the splits apart.
+    """The comparison on one scene. The column `disjoint` tells the splits apart.
 
     A buffer leaves some classes without test pixels, so each seed's random split is scored on the classes that remain.
     """
     rows = results[results.prediction == "original"]
-    rows = rows.assign(disjoint=[not isinstance(run.split, RandomShare) for run in rows.run])
-    rows = pd.concat(_one_reading(group) for _, group in rows.groupby("method", sort=False)).reset_index(drop=True)
+    rows = rows.assign(disjoint=[not isinstance(run.split, RandomShare) for run in rows.run]).reset_index(drop=True)
     done = rows[rows.record.notna()]
     tested = {
         row.seed: row.record.labels[row.record.predictions["original"].test] for row in done[done.disjoint].itertuples()
@@ -85,21 +81,3 @@ def side_by_side(results: pd.DataFrame) -> pd.DataFrame:
         confusion = row.record.confusion(where=np.isin(row.record.labels, tested[row.seed]))
         rows.loc[row.Index, ["oa", "aa", "kappa"]] = confusion.oa, confusion.aa, confusion.kappa
     return rows
-
-
-def _one_reading(rows: pd.DataFrame) -> pd.DataFrame:
-    """The chosen reading, unless the other has more seeds under both splits and the chosen one too few for a spread."""
-    readings = [group for _, group in rows.groupby("label", sort=False)]
-    return max(readings, key=lambda group: min(2, (group.groupby("seed").record.count() == 2).sum()))
-
-
-def _methods() -> list[tuple[str, Method]]:
-    """With their labels. A network's chosen reading comes before its other one."""
-    methods = []
-    for name in (*NETWORKS, *OTHERS):
-        method = get_method(name, **NETWORKS.get(name, {}))
-        methods.append((method.title, method))
-        if name in OTHER_READINGS:
-            words, settings = OTHER_READINGS[name]
-            methods.append((f"{method.title}, {words}", method.configured(**settings)))
-    return methods
