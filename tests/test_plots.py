@@ -31,6 +31,7 @@ from hsilib.plots import (
     sweep_figure,
     text,
 )
+from hsilib.plots.palette import with_palette
 from hsilib.plots.save import png
 from hsilib.plots.status import Status
 from hsilib.plots.tables import Layout, to_csv
@@ -227,3 +228,21 @@ def test_a_kept_figure_is_the_workspaces_own_or_else_the_committed_one(tmp_path,
         content = png(Figure(), stamp=folder.name)
         write(folder / "figures/skdn/skdn-figure-05.png", content)
         assert images() == [content]
+
+
+def test_a_png_keeps_each_class_colour_and_moves_no_other_far():
+    labels = np.random.default_rng(0).integers(0, 21, (40, 40))
+    labels[labels == 20], labels[0, 0] = 0, 20  # a class of one pixel
+    figure = label_maps({"A map": labels}, {number: f"Class {number}" for number in range(1, 21)})
+    saved = Image.open(io.BytesIO(png(figure, "A stamp, in another colour")))
+    shown = {"#{:02x}{:02x}{:02x}".format(*colour) for _, colour in saved.convert("RGB").getcolors()}
+    assert saved.mode == "P" and shown >= {"#ffffff", "#f4f4f4", *class_colours(range(1, 21)).values()}
+
+    drawn = np.asarray(figure.canvas.buffer_rgba())[..., :3]
+    assert len(np.unique(drawn.reshape(-1, 3), axis=0)) > 256
+    assert np.abs(np.asarray(with_palette(Image.fromarray(drawn)).convert("RGB"), int) - drawn).max() <= 20
+
+
+def test_a_picture_of_many_colours_keeps_them_all():
+    picture = np.random.default_rng(0).integers(0, 256, (60, 60, 3), np.uint8)
+    assert (np.asarray(with_palette(Image.fromarray(picture)).convert("RGB")) == picture).all()

@@ -20,6 +20,7 @@ from PIL import Image
 
 from hsilib.files import update
 from hsilib.plots import text
+from hsilib.plots.palette import with_palette
 from hsilib.plots.status import Status, job_marks, one_seed, to_fill
 from hsilib.plots.tables import Layout, to_csv
 from hsilib.workspace import Workspace
@@ -62,7 +63,7 @@ def _file(figure: Figure, suffix: str, box: Bbox) -> bytes:
         figure.savefig(
             drawn, format="png", dpi=DPI, bbox_inches=box, facecolor="white", pil_kwargs={"compress_level": 0}
         )
-        Image.open(drawn).convert("RGB").save(packed, "png")
+        with_palette(Image.open(drawn).convert("RGB")).save(packed, "png")
         return packed.getvalue()
     images = {image: image.get_interpolation() for image in figure.findobj(AxesImage) if isinstance(image, AxesImage)}
     for image in images:
