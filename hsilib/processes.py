@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,18 @@ WORKER_ENVIRONMENT = {
 }
 
 
+@cache
 def keep_memory() -> None:
     """Gives a running process the thresholds of `WORKER_ENVIRONMENT`. Dask starts its workers with opposite ones."""
     if platform.libc_ver()[0] == "glibc":
         trim, top_pad, mapped = -1, -2, -3  # from malloc.h. A thread's heap is kept only if the pad is as large
         for option, name in ((trim, "TRIM"), (top_pad, "MMAP"), (mapped, "MMAP")):
             ctypes.CDLL(None).mallopt(option, int(WORKER_ENVIRONMENT[f"MALLOC_{name}_THRESHOLD_"]))
+
+
+def peak_bytes(usage: Any) -> int:
+    """From `getrusage` or `wait4`, which count bytes on macOS and kibibytes elsewhere."""
+    return usage.ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
 
 
 def cores() -> int:

@@ -37,15 +37,16 @@ def test_scikit_learn_conventions(small, training):
     )
 
 
-def test_the_map_has_the_users_ids_and_0_where_there_is_no_data(small, training):
+@pytest.mark.parametrize(("method", "least"), [("auto", 0.9), ("recipe", 0.95)])
+def test_the_map_has_the_users_ids_and_0_where_there_is_no_data(small, training, method, least):
     cube = small.cube.copy()
     cube[:2] = np.nan
-    model = Classifier().fit(cube, training * 100)
+    model = Classifier(method).fit(cube, training * 100)
     probabilities, predicted = model.predict_proba(cube), model.predict(cube)
     assert not predicted[:2].any() and not probabilities[:2].any()
     assert probabilities[2:].sum(axis=2) == pytest.approx(1, abs=1e-5) and probabilities.min() >= 0
     assert (model.classes_[probabilities[2:].argmax(axis=2)] == predicted[2:]).all()
-    assert (predicted == 100 * small.labels)[2:][small.labels[2:] > 0].mean() > 0.9
+    assert (predicted == 100 * small.labels)[2:][small.labels[2:] > 0].mean() > least
 
 
 def test_the_type_of_the_arrays_does_not_matter(small, training):

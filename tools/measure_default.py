@@ -10,6 +10,7 @@ calibration error on the disjoint split of benchmark scenes. `docs/default-class
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,19 @@ import numpy as np
 import pandas as pd
 
 import hsilib
-from hsilib.datasets import Compact, Official, PerClass, RandomShare
+from hsilib.datasets import Official
 from hsilib.datasets.readers import read_scenes
 from hsilib.datasets.tiles import stacked, unstacked
 from hsilib.files import write
 from hsilib.metrics import calibration_error
+from hsilib.reproduce.notebooks import importable
 
-FOLDER = Path(__file__).parents[1] / "results" / "measured"
-METHODS, SEEDS = ("auto", "recipe", "smoothed_svm", "svm", "rf"), range(10)
-COMPACT = Compact(10, buffer=4)
+ROOT = Path(__file__).resolve().parents[1]
+importable(ROOT / "notebooks")
+recipe = import_module("experiments.recipe")
+
+FOLDER = ROOT / "results" / "measured"
+SEEDS = range(recipe.budget.CLASSICAL_SEEDS)
 SMALLEST = 20  # labelled pixels of a class that can be split
 GAP = 24  # rows between tiles, when they are laid below each other to be split
 
@@ -48,7 +53,7 @@ def scored(method: str, seed: int, tiles: list[hsilib.Scene], train: Masks, test
 def splits_of(labels: Masks, seed: int) -> Iterator[tuple[str, Masks, Masks]]:
     whole = stacked(labels, GAP, 0)
     scene = hsilib.Scene("tiles", whole[..., None], whole, {int(id_): "" for id_ in np.unique(whole[whole > 0])})
-    for split in (RandomShare(5), PerClass(10), COMPACT):
+    for split in recipe.grid_splits(5):
         drawn = split.draw(scene, seed)
         yield str(split), unstacked(drawn.train, labels, GAP), unstacked(drawn.test, labels, GAP)
     varied = [tile for tile in np.random.default_rng(seed).permutation(len(labels)) if len(np.unique(labels[tile])) > 2]
@@ -62,11 +67,11 @@ def on_tiles(tiles: list[hsilib.Scene]) -> Iterator[dict[str, Any]]:
     tiles = [replace(tile, labels=tile.labels * np.isin(tile.labels, ids[sizes >= SMALLEST])) for tile in tiles]
     for seed in SEEDS:
         for split, train, test in splits_of([tile.labels for tile in tiles], seed):
-            yield from ({"split": split} | scored(method, seed, tiles, train, test) for method in METHODS)
+            yield from ({"split": split} | scored(method, seed, tiles, train, test) for method in recipe.METHODS)
 
 
 def on_benchmark(scene: hsilib.Scene) -> Iterator[dict[str, Any]]:
-    split = COMPACT if scene.official_train is None else Official()
+    split = recipe.COMPACT if scene.official_train is None else Official()
     for seed in SEEDS:
         drawn = split.draw(scene, seed)
         yield {"split": str(split)} | scored("auto", seed, [scene], [drawn.train], [drawn.test])

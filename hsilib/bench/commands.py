@@ -13,6 +13,7 @@ import rasterio
 
 from hsilib.datasets import load_scene
 from hsilib.errors import InputError, unknown
+from hsilib.processes import peak_bytes
 
 SCENES = {"small": (50, 60, 200), "medium": (610, 340, 103), "large": (1500, 1500, 200)}
 UNIT = "import torch"
@@ -80,7 +81,7 @@ def timed(arguments: list[str], folder: Path) -> tuple[float, float]:
         if process.returncode:
             log.seek(0)
             raise InputError(f"python {' '.join(arguments)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return seconds, peak_bytes(usage) / 1e9
 
 
 def measure(only: list[str], rounds: int, short: bool) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """What a benchmark worker does. Each side lives in a process of its own, so that its peak memory is its own."""
 
 import resource
-import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -11,6 +10,7 @@ import torch
 
 from hsilib.bench.contestants import Plain, Task, Tuned
 from hsilib.models import Method
+from hsilib.processes import peak_bytes
 from hsilib.training.hardware import Hardware
 
 _contestant: list[Plain | Tuned] = []
@@ -32,7 +32,7 @@ def play(epochs: int, first: int, last: int) -> tuple[float, float]:
 
 
 def peak_memory_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 1e6
 
 
 def matrix_peak(hardware: Hardware) -> float:

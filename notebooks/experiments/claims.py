@@ -226,20 +226,7 @@ def _mstcc(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
 def _skdn(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     """The chosen reading is the one without the leak, on SSFTT."""
     ours, paper = "leak_free" if reading == CHOSEN else "released", published("skdn").query("scene == @scene")
-    rows, plain = found["readings"], "plain_shuffled"
-    seen = {
-        (row.shuffle, row.seed): row.record.trained_on
-        for row in _pick(rows, reading="released").itertuples()
-        if row.record
-    }
-    rows = rows.assign(
-        unseen=[
-            row.record.confusion(row.prediction, ~seen[row.shuffle, row.seed]).oa
-            if row.record and (row.shuffle, row.seed) in seen
-            else np.nan
-            for row in rows.itertuples()
-        ]
-    )
+    rows, plain = skdn.with_unseen(found["readings"]), "plain_shuffled"
 
     def compare(what: str, tested_on: str, *sides: tuple[str, int], metric: str = "oa", sized: bool = True) -> Test:
         """A side is a reading and a ratio."""

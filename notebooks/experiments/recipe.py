@@ -10,7 +10,8 @@ from hsilib import Run
 from hsilib.datasets import Compact, PerClass, RandomShare
 from hsilib.workspace import Workspace
 
-PROTOCOLS = (RandomShare(5), PerClass(50), Compact(10, buffer=4))
+COMPACT = Compact(10, buffer=4)
+PROTOCOLS = (RandomShare(5), PerClass(50), COMPACT)
 VARIANTS = {
     "Recipe": {},
     "PCA in place of MNF": {"mnf": False},
@@ -54,12 +55,17 @@ def ablation(classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
     ]
 
 
+def grid_splits(percent: float) -> tuple[RandomShare, PerClass, Compact]:
+    """Scattered labels, few labels, and one compact region of labels per class."""
+    return RandomShare(percent), PerClass(10), COMPACT
+
+
 def grid(scenes: Sequence[str] = (PINES,), classical_seeds: int = budget.CLASSICAL_SEEDS) -> list[Run]:
-    """Each method with scattered labels, with few labels, and with one compact region of labels per class."""
+    """Each method on each kind of split."""
     return [
         Run(scene, split, method, seed)
         for scene, original in covered(scenes, SHARES)
-        for split in (RandomShare(SHARES[original]), PerClass(10), Compact(10, buffer=4))
+        for split in grid_splits(SHARES[original])
         for method in METHODS
         for seed in range(classical_seeds)
     ]
