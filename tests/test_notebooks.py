@@ -154,6 +154,14 @@ def test_a_claim_is_judged_on_the_paired_runs_and_the_papers_own_gain():
     assert [row.ci_low.item(), row.ci_high.item(), row.claimed.item()] == pytest.approx([*interval, 2.02], abs=1e-3)
 
 
+def test_a_best_setting_is_shown_against_its_closest_rival():
+    runs = [
+        Run("indian_pines", RandomShare(5), "dacinet", n, patch=side) for side in range(11, 22, 2) for n in range(3)
+    ]
+    means = collect(runs).groupby("patch").oa.mean()
+    assert CLAIMS.measured["dacinet-09"] == pytest.approx(means[17] - means.drop(17).max(), abs=1e-3)
+
+
 BARE = {"flips": False, "schedule": None, "label_smoothing": 0}
 SKDN = {"components": 30, "epochs": 100, "shuffle": 20, "reading": "released"}
 

@@ -8,6 +8,7 @@ from hsilib.datasets import list_scenes, scene_info
 from hsilib.runs.statistics import METRIC_NAMES, VERDICTS
 
 HEADINGS = METRIC_NAMES | {"label": "", "metric": "", "percent": "Training share (%)", "lr": "Learning rate"}
+HEADINGS |= {"ci_low": "Interval from", "ci_high": "Interval to"}
 
 
 def heading(column: object) -> str:

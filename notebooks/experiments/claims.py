@@ -325,10 +325,11 @@ def _reaches(rows: pd.DataFrame, value: float, spread: float | None = None) -> T
 
 
 def _best(number: int, rows: pd.DataFrame, setting: str, chosen: float, wording: str) -> Tests:
+    """The paper's value minus each other one, so that the lowest difference is that from its closest rival."""
     for value in sorted(set(rows[setting]) - {chosen}):
-        what = f"{wording.format(value)} minus {wording.format(chosen)}".capitalize()
-        test = _gain(what, _pick(rows, **{setting: value}), _pick(rows, **{setting: chosen}))
-        yield number, replace(test, rule=lambda rival: verdict_on_best([rival]))
+        what = f"{wording.format(chosen)} minus {wording.format(value)}".capitalize()
+        test = _gain(what, _pick(rows, **{setting: chosen}), _pick(rows, **{setting: value}))
+        yield number, replace(test, rule=lambda lead: verdict_on_best([-lead]))
 
 
 def _shared(first: pd.DataFrame, second: pd.DataFrame) -> int:
