@@ -16,6 +16,7 @@ NOTES = {
     CHOSEN: "Under our chosen reading: every network has our training aids.",
     BARE: "Under the bare text, without our training aids.",
 }
+UNLESS_NAMED = f"Under {CHOSEN}, unless {BARE} is named."
 AIDS = {
     "flips": "flipped patches",
     "schedule": "a falling learning rate",
@@ -102,7 +103,7 @@ def standing(rows: pd.DataFrame, method: str) -> str:
 def gains(
     chosen: pd.DataFrame, bare: pd.DataFrame, contrasts: Mapping[str, tuple[str, str]], printed: Mapping[str, float]
 ) -> tuple[dict[str, Difference], dict[str, float]]:
-    """Our paired differences between two labels on one scene, and the paper's. Each name ends in its reading.
+    """Our paired differences between two labels on one scene, and the paper's. Those under the bare text say so.
 
     A contrast that neither reading has on record is left out.
     """
@@ -110,7 +111,7 @@ def gains(
     for name, (first, second) in contrasts.items():
         rows = best_recorded(*(_shared_seeds(part[part["label"].isin([first, second])]) for part in (chosen, bare)))
         if len(rows):
-            key = f"{name}, under {rows['reading'].iloc[0]}"
+            key = name + f", under {BARE}" * (rows["reading"].iloc[0] == BARE)
             ours[key] = paired(rows[rows["label"] == first], rows[rows["label"] == second])
             theirs[key] = round(printed[first] - printed[second], 2)
     return ours, theirs
