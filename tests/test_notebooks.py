@@ -15,6 +15,7 @@ from hsilib import Run, collect
 from hsilib.datasets import PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
+from hsilib.reproduce.job import BRIEF
 from hsilib.reproduce.notebooks import importable, select
 from hsilib.runs import VERDICTS, published
 from hsilib.workspace import Workspace
@@ -80,6 +81,13 @@ def test_every_committed_record_is_read_by_a_lesson():
     listed = {run.key for lesson in LESSONS for run in lesson.runs()}
     unread = sorted({path.stem for path in (ROOT / "results/runs").glob("*.npz")} - listed)
     assert not unread, f"List these runs in an experiment, or delete their records: {' '.join(unread)}"
+
+
+def test_a_plain_call_finds_nothing_to_train():
+    """Or it would leave a fresh clone with changed files."""
+    runs = [run for lesson in LESSONS for run in lesson.runs() if run.benchmark == "indian_pines"]
+    missing = [run for run in runs if not (ROOT / "results/runs" / f"{run.key}.npz").exists()]
+    assert not [str(run) for run in missing if run.essential or run.cost.seconds <= BRIEF], "Run ./run_all.sh"
 
 
 def test_the_leakage_study_scores_both_splits_on_the_same_classes():

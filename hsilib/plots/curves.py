@@ -185,7 +185,7 @@ def confusion_figure(confusions: dict[str, Confusion], class_names: dict[int, st
         for row, column in zip(*confusion.counts.nonzero(), strict=True):
             colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, confusion.counts[row, column], ha="center", va="center", fontsize=8, color=colour)
-        names = [text.plot(f"{class_names.get(c, '')}  {c}" if number == 1 else c) for c in confusion.classes]
+        names = [text.plot(f"{class_names.get(c, '')} ({c})" if number == 1 else c) for c in confusion.classes]
         axes.set_xticks(range(len(names)), [str(class_id) for class_id in confusion.classes], fontsize=9)
         axes.set_yticks(range(len(names)), names, fontsize=9)
         axes.set(xlabel="Predicted class", ylabel="True class", title=text.plot(title))
