@@ -1,4 +1,4 @@
-"""A figure's pixels in 256 colours, which about halves its PNG file and the notebook that shows it."""
+"""A figure's pixels in 256 colours, which makes its PNG file and the notebook that shows it much smaller."""
 
 import numpy as np
 from PIL import Image
