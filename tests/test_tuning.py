@@ -21,6 +21,7 @@ VARIANTS = [
     ("dacinet", {"hcl": False}),
     ("mstcc", {"mask": "none"}),
     ("mstcc", {"mask": "cross", "patch": 11}),
+    ("mrvit", {"patch": 1}),
     ("ssftt", {"patch": 1}),
 ]
 

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hsilib.training.fast.tuning import faster_form
+
 
 def conv_bn_relu(conv: nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d, eps: float = 1e-5) -> nn.Sequential:
     """`conv`, then a batch norm that fits it, then ReLU."""
@@ -58,10 +60,38 @@ class EncoderLayer(nn.Module):
             *(nn.Linear(hidden, width), nn.Dropout(0.1)),
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def attend(self, x: Tensor, asking: slice) -> Tensor:
         q, k, v = self.qkv(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each (N, H, T, D/H)
-        x = x + self.merge(self.attention(q, k, v).transpose(1, 2).flatten(2))  # (N, T, D)
+        return self.attention(q[:, :, asking], k, v).transpose(1, 2).flatten(2)  # (N, asking tokens, D)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.merge(self.attend(x, asking=slice(None)))
         return x + self.mlp(x)
+
+
+class LastEncoderLayer(EncoderLayer):
+    """It puts out the class token alone."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x)[:, :1]  # (N, 1, D)
+
+
+@faster_form
+class ClassTokenOnly(LastEncoderLayer):
+    """For speed alone: training does not compute the other tokens. Dropout still draws their random numbers."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(x)
+
+        def through(layers: nn.Sequential, y: Tensor) -> Tensor:
+            for layer in layers:
+                is_dropout = isinstance(layer, nn.Dropout)
+                y = y * layer(y.new_ones(*x.shape[:2], y.shape[2]))[:, :1] if is_dropout else layer(y)
+            return y
+
+        token = x[:, :1] + through(self.merge, self.attend(x, asking=slice(1)))
+        return token + through(self.mlp, token)
 
 
 class TokenSequence(nn.Module):

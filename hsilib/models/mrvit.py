@@ -11,13 +11,16 @@ Shapes: N patches, B bands, side P.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hsilib.errors import InputError
-from hsilib.models.layers import EncoderLayer, TokenSequence, conv_bn_relu
+from hsilib.models.layers import EncoderLayer, LastEncoderLayer, TokenSequence, conv_bn_relu
 from hsilib.models.registry import register
+from hsilib.training.fast.tuning import faster_form
 from hsilib.training.settings import Inputs, Training, at_least
 
 
@@ -46,6 +49,22 @@ class MixedResidual(nn.Module):
         return self.second(torch.cat([self.first(x), x], dim=1))
 
 
+@faster_form
+class MiddleTaps(MixedResidual):
+    """For speed alone: on a single pixel, eight of a 3 x 3 kernel's nine taps meet only padding."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or x.shape[2:] != (1, 1):
+            return super().forward(x)
+        return _on_a_pixel(self.second, torch.cat([_on_a_pixel(self.first, x), x], dim=1))
+
+
+def _on_a_pixel(layers: Any, x: Tensor) -> Tensor:
+    conv, norm, activation = layers
+    middle = conv.weight.permute(0, 2, 3, 1).flatten(1, 2)[:, 4]  # so that its gradient is laid out as the weight is
+    return activation(norm(F.linear(x.flatten(1), middle, conv.bias)[:, :, None, None]))
+
+
 @register(
     "mrvit",
     title="MRViT",
@@ -67,12 +86,13 @@ class MRViT(nn.Module):
         self.embed = nn.Linear(config.maps, width)
         self.sequence = TokenSequence(patch**2, width)
         # The scripts scale by the width of a token, not by that of a head.
+        kinds = EncoderLayer, LastEncoderLayer
         self.encoder = nn.Sequential(
-            *(EncoderLayer(width, config.heads, 2 * width, scale=width**-0.5, qkv_bias=False) for _ in range(2))
+            *(kind(width, config.heads, 2 * width, scale=width**-0.5, qkv_bias=False) for kind in kinds)
         )
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
 
     def forward(self, x: Tensor) -> Tensor:
         pixels = self.features(x.unsqueeze(1)).flatten(2).mT  # (N, P*P, 110)
-        tokens = self.encoder(self.sequence(self.embed(pixels)))  # (N, P*P + 1, 1024)
+        tokens = self.encoder(self.sequence(self.embed(pixels)))  # (N, P*P + 1, 1024) -> (N, 1, 1024)
         return self.head(tokens[:, 0])

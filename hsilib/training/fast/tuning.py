@@ -22,7 +22,7 @@ FASTER_ON_CPU: dict[type, Any] = {
 
 
 def faster_form(subclass: L) -> L:
-    """Marks a subclass of a model's own layer as its faster equal, wherever `subclass.suits(layer)`.
+    """Marks a subclass of a model's own layer as its faster equal, unless it has a `suits(layer)` that says no.
 
     Once either class is edited, the plain layer is used, so that the edit takes effect.
     """
@@ -39,7 +39,7 @@ def tune(network: nn.Module, device: str = "cpu") -> nn.Module:
         faster = FASTER_ON_CPU.get(type(layer)) if device == "cpu" else None
         if "faster_form" in vars(type(layer)) and not fingerprint.unknown(fingerprint.code_of(type(layer))):
             faster = layer.faster_form
-        if faster is not None and faster.suits(layer):
+        if faster is not None and (not hasattr(faster, "suits") or faster.suits(layer)):
             layer.__class__ = faster
         if isinstance(layer, nn.ReLU):  # in place on a view, its gradient would be copied into the wrong layout
             layer.inplace = False
