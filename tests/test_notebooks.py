@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,10 @@ from hsilib import Run, collect
 from hsilib.datasets import PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
-from hsilib.reproduce.job import BRIEF
+from hsilib.reproduce.job import Options, _triage
 from hsilib.reproduce.notebooks import importable, select
 from hsilib.runs import VERDICTS, published
+from hsilib.runs.workers import open_workers
 from hsilib.workspace import Workspace
 
 LESSONS = select(Workspace(ROOT, ROOT))
@@ -85,9 +87,10 @@ def test_every_committed_record_is_read_by_a_lesson():
 
 def test_a_plain_call_finds_nothing_to_train():
     """Or it would leave a fresh clone with changed files."""
-    runs = [run for lesson in LESSONS for run in lesson.runs() if run.benchmark == "indian_pines"]
-    missing = [run for run in runs if not (ROOT / "results/runs" / f"{run.key}.npz").exists()]
-    assert not [str(run) for run in missing if run.essential or run.cost.seconds <= BRIEF], "Run ./run_all.sh"
+    runs = [run for lesson in LESSONS for run in lesson.runs()]
+    with closing(open_workers(1, "cpu", None)) as workers:
+        _, wanted, _ = _triage(runs, ["indian_pines"], Workspace(ROOT, ROOT), workers, Options(dry_run=True))
+    assert not list(map(str, wanted)), "Run ./run_all.sh"
 
 
 def test_the_leakage_study_scores_both_splits_on_the_same_classes():

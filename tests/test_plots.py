@@ -110,6 +110,17 @@ def test_a_published_value_stands_beside_ours_and_never_in_its_place(results, tm
     assert "\\toprule" in latex and "table-05" not in latex and "To fill" not in latex
 
 
+def test_a_row_that_was_not_run_is_left_out_and_named_once():
+    seeds = {("A", "x"): 3, ("A", "y"): 3, ("A", "z"): 3, ("B", "x"): 3, ("B", "y"): 0, ("B", "z"): 0, ("C", "x"): 0}
+    table = pd.DataFrame(
+        [(*line, ratio, "OA", 90 if n else np.nan, 1, n) for line, n in seeds.items() for ratio in ("low", "high")],
+        columns=["label", "scene", "ratio", "metric", "ours", "std", "seeds"],
+    )
+    layout = Layout.of(table, "ratio")
+    assert [tuple(row[:2]) for row in layout.rows] == [line for line, n in seeds.items() if n]
+    assert layout.legend.endswith("over 3 seeds. Not run, and left out: C. Not run for y, z, and left out: B.")
+
+
 def test_seeds_are_counted_once_and_the_best_is_bold():
     table = pd.DataFrame(
         [

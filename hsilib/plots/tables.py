@@ -3,6 +3,7 @@
 CSV keeps the numbers apart, one to a column. The other forms are for reading: they join a mean with its spread.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -149,7 +150,7 @@ def _summary(table: pd.DataFrame, across: str | None, bold: str, brief: bool) ->
     if "metric" in keys and len(keys) > 1 and table["metric"].nunique() == 1:
         subject = f"{table['metric'].iloc[0]}: "
         keys.remove("metric")
-    table, left_out = _without_gaps(table, [name for name in table if name not in (*NUMBERS, "metric")])
+    table, left_out = _without_gaps(table, [name for name in table if name not in (*NUMBERS, "metric")], across)
     counts = (
         table.loc[table["ours"].notna(), "seeds"].value_counts().sort_index().sort_values(kind="stable")[::-1].index
     )
@@ -179,14 +180,28 @@ def _summary(table: pd.DataFrame, across: str | None, bold: str, brief: bool) ->
     return Layout(header, rows, len(keys), " ".join(legend.split()))
 
 
-def _without_gaps(table: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, str]:
-    """Leaves out a method, scene or setting of which nothing has been run, and says so."""
-    gone: list[str] = []
-    for key in keys if table["seeds"].any() else []:
-        empty = table.groupby(key, dropna=False)["seeds"].transform("sum") == 0
-        gone += dict.fromkeys(names.of_rows(table[empty].assign(_=""), ["_", key]))
-        table = table[~empty]
-    return table, f"Not run, and left out: {'; '.join(gone)}." * bool(gone)
+def _without_gaps(table: pd.DataFrame, keys: list[str], across: str | None) -> tuple[pd.DataFrame, str]:
+    """Leaves out a method, scene or setting of which nothing has been run, then each empty row, and says so."""
+    if not table["seeds"].any():
+        return table, ""
+
+    def empty(columns: list[str]) -> pd.Series:
+        return table.groupby(columns, dropna=False)["seeds"].transform("sum") == 0
+
+    def named(rows: pd.DataFrame, columns: list[str]) -> list[str]:
+        return list(dict.fromkeys(names.of_rows(rows.assign(_=""), ["_", *columns])))
+
+    gone: dict[str, list[str]] = defaultdict(list)  # by where they are missing
+    for key in keys:
+        gone[""] += named(table[empty([key])], [key])
+        table = table[~empty([key])]
+    if len(line := [key for key in keys if key != across]) > 1:
+        subject = "label" if "label" in line else line[-1]
+        for _, rows in table[empty(line)].groupby(subject, sort=False, dropna=False):
+            where = named(rows, [key for key in line if key != subject])
+            gone[f" for {', '.join(where)}"] += named(rows, [subject])
+        table = table[~empty(line)]
+    return table, " ".join(f"Not run{where}, and left out: {'; '.join(what)}." for where, what in gone.items() if what)
 
 
 def _best(table: pd.DataFrame, among: str) -> set[Any]:

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -55,19 +55,23 @@ class Notebook:
             raise InputError(f"{self.name}: its parameters cell may hold only lines such as: epochs = 100") from None
 
     def runs(self, **parameters: Any) -> list["Run"]:
-        """The runs of its experiments. Each function gets those parameters that its signature names."""
+        """Of all its experiments."""
         values, runs = self.defaults | parameters, []
         importable(self.path.parent)
         for name in self.metadata.get("experiments", []):
             module, _, function = name.rpartition(".")
             try:
-                experiment = getattr(import_module(f"experiments.{module}"), function)
-                runs += experiment(**{key: values[key] for key in signature(experiment).parameters if key in values})
+                runs += runs_of(getattr(import_module(f"experiments.{module}"), function), values)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
             except Exception as error:
                 raise InputError(f"{self.name}: its experiment {name} failed with {error!r}") from None
         return runs
+
+
+def runs_of(experiment: Callable[..., list["Run"]], parameters: Mapping[str, Any]) -> list["Run"]:
+    """The experiment gets those of the parameters that its signature names."""
+    return experiment(**{name: parameters[name] for name in signature(experiment).parameters if name in parameters})
 
 
 def literals(source: str) -> dict[str, Any]:

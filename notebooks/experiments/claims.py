@@ -6,7 +6,6 @@ A claim has one or more tests. Each is a paired difference, with the size that t
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from inspect import signature
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +20,7 @@ from experiments.readings import BARE, CHOSEN
 from hsilib import Run, collect
 from hsilib.datasets import scene_info
 from hsilib.models import get_method
+from hsilib.reproduce.notebooks import runs_of
 from hsilib.runs import (
     Difference,
     Record,
@@ -126,12 +126,19 @@ def scorecard(decided: pd.DataFrame) -> pd.DataFrame:
     return table.fillna({"verdict": "untested", "scene": "", "reading": "", "test": ""})
 
 
+def rise_with_depth(kernels: pd.DataFrame) -> list[Test]:
+    """DACINet is said to gain from deeper kernels, up to a depth of 7."""
+    return [
+        _gain(f"Depth 7 minus depth {depth:g}", _pick(kernels, kernel=7), _pick(kernels, kernel=depth))
+        for depth in sorted(set(kernels["kernel"][kernels["kernel"] < 7]))
+    ]
+
+
 def _runs(name: str, counts: dict[str, int]) -> list[Run]:
     values = {"scenes": SCENES, **counts}
     if name.startswith("daedn"):  # a stand-in counts as another scene
         values["seeds"] = counts.get("other_scene_seeds", budget.OTHER_SCENE_SEEDS)
-    taken = signature(EXPERIMENTS[name]).parameters
-    return EXPERIMENTS[name](**{key: value for key, value in values.items() if key in taken})
+    return runs_of(EXPERIMENTS[name], values)
 
 
 def _dacinet(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
@@ -167,8 +174,7 @@ def _dacinet(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     yield from _best(9, found[f"{bare}patch_sweep"], "patch", patch, "side {:g}")
     kernels = found[f"{bare}kernel_sweep"]
     yield from _best(10, kernels[kernels["kernel"] >= 7], "kernel", 7, "depth {:g}")
-    for depth in sorted(set(kernels["kernel"][kernels["kernel"] < 7])):
-        yield 10, _gain(f"Depth 7 minus depth {depth:g}", _pick(kernels, kernel=7), _pick(kernels, kernel=depth))
+    yield from ((10, test) for test in rise_with_depth(kernels))
     shares = found[f"{bare}shares"]
     ours = {percent: _pick(shares, method="dacinet", percent=percent) for percent in sorted(set(shares["percent"]))}
     for percent, rows in ours.items():

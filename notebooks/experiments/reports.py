@@ -1,7 +1,6 @@
 """What DACINet's and MSTCC's lessons and appendices say and show alike."""
 
 from collections.abc import Callable, Mapping
-from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -9,16 +8,16 @@ import pandas as pd
 from experiments import budget, readings
 from hsilib import Run, collect
 from hsilib.lessons import mean_of
-from hsilib.plots import result_maps, save_figure, save_table
+from hsilib.plots import difference_figure, result_maps, save_figure, save_table
+from hsilib.reproduce.notebooks import runs_of
 from hsilib.runs import VERDICTS, Difference, one_experiment, summarise, verdict_on_accuracy
 
 FAR = 5  # points between a baseline and its column in the paper, beyond which it needs explaining
 
 
 def results_of(experiment: Callable[..., list[Run]], parameters: Mapping[str, Any]) -> pd.DataFrame:
-    """The experiment gets those of a notebook's parameters that it names, as it does from `hsilib reproduce`."""
-    taken = signature(experiment).parameters
-    return collect(experiment(**{name: parameters[name] for name in taken if name in parameters}), quiet=True)
+    """Of the runs that `hsilib reproduce` lists for these parameters of a notebook."""
+    return collect(runs_of(experiment, parameters), quiet=True)
 
 
 def on(rows: pd.DataFrame, scene: str) -> pd.DataFrame:
@@ -59,6 +58,13 @@ def save_ablation(by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, n
     table = summarise(rows, ["reading", "label", "scene"], for_paper, paper)
     note = f"Compare rows within one reading. What is empty or absent was not run. {note}"
     save_table(table[table["seeds"] > 0], name, rows, across="scene", note=note.strip())
+
+
+def save_gains(gains: Mapping[str, Difference], claimed: Mapping[str, float], name: str, *rows: pd.DataFrame) -> None:
+    """The figure of what `readings.gains` found in these rows."""
+    if gains:
+        title, compared = "What each module adds on Indian Pines", pd.concat(rows).dropna(subset="oa")
+        save_figure(difference_figure(gains, claimed), name, compared, title=title, note=readings.UNLESS_NAMED)
 
 
 def far_baselines(
