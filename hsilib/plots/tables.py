@@ -185,22 +185,23 @@ def _without_gaps(table: pd.DataFrame, keys: list[str], across: str | None) -> t
     if not table["seeds"].any():
         return table, ""
 
-    def empty(columns: list[str]) -> pd.Series:
-        return table.groupby(columns, dropna=False)["seeds"].transform("sum") == 0
+    def run_and_not(rows: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        empty = rows.groupby(columns, dropna=False)["seeds"].transform("sum") == 0
+        return rows[~empty], rows[empty]
 
     def named(rows: pd.DataFrame, columns: list[str]) -> list[str]:
         return list(dict.fromkeys(names.of_rows(rows.assign(_=""), ["_", *columns])))
 
     gone: dict[str, list[str]] = defaultdict(list)  # by where they are missing
     for key in keys:
-        gone[""] += named(table[empty([key])], [key])
-        table = table[~empty([key])]
+        table, absent = run_and_not(table, [key])
+        gone[""] += named(absent, [key])
     if len(line := [key for key in keys if key != across]) > 1:
         subject = "label" if "label" in line else line[-1]
-        for _, rows in table[empty(line)].groupby(subject, sort=False, dropna=False):
+        table, absent = run_and_not(table, line)
+        for _, rows in absent.groupby(subject, sort=False, dropna=False):
             where = named(rows, [key for key in line if key != subject])
             gone[f" for {', '.join(where)}"] += named(rows, [subject])
-        table = table[~empty(line)]
     return table, " ".join(f"Not run{where}, and left out: {'; '.join(what)}." for where, what in gone.items() if what)
 
 
