@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.ndimage import label, maximum_filter
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,11 +14,12 @@ from hsilib import saved
 from hsilib.datasets import Scene
 from hsilib.datasets.class_ids import check_class_count
 from hsilib.datasets.cleaning import blanked, lost_labels, survey
+from hsilib.datasets.holding_out import enough_of, labels_apart_from
 from hsilib.datasets.origin import Origin, check_level, stored_values
 from hsilib.datasets.preprocessing import blocks, varying_bands
 from hsilib.datasets.splits import class_sizes, sample
 from hsilib.datasets.spread import Spread
-from hsilib.datasets.tiles import TILE, stacked, tiles, unstacked
+from hsilib.datasets.tiles import TILE, stacked, unstacked
 from hsilib.errors import InputError
 from hsilib.metrics import Confusion
 from hsilib.models import Method, get_method
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from hsilib.runs import Run
 
 DEFAULT = "auto"
-BUFFER = 2  # pixels around a held-out region, whose labels are not trained on either
-ENOUGH = 100  # regions to test in one fold
 OWN_PARAMETERS = ("method", "seed", "device", "tuned", "max_per_class", "tile", "progress", "check", "standardise")
 
 
@@ -162,11 +160,10 @@ class Classifier(BaseEstimator):
     def _held_out(self, cube: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
         answers, numbers = np.zeros(labels.shape, np.int64), np.unique(folds[folds > 0])
         for fold in counted(numbers.tolist(), "Testing" if self.progress else None, "fold"):
-            wanted = folds == fold
-            known = labels * ~maximum_filter(wanted, 2 * BUFFER + 1)
-            known = np.where(np.isin(labels, np.unique(known[known > 0])), known, labels * ~wanted)  # no class is lost
+            held = folds == fold
+            known = labels_apart_from(held, labels)
             fitted = self._fit(self.fitted_.method, cube, known, self.fitted_)
-            answers += fitted.predict(cube, known=known, wanted=_enough_of(wanted, fold, len(numbers)))
+            answers += fitted.predict(cube, known=known, wanted=enough_of(held, fold, len(numbers)))
         return answers
 
     @property
@@ -280,15 +277,6 @@ class Classifier(BaseEstimator):
         if self.check and self.fitted_.method.inputs.scaling != "minmax":
             check_level(getattr(cube, "name", "The cube"), values, projection.offset, projection.bands)
         return values
-
-
-def _enough_of(wanted: np.ndarray, fold: int, folds: int) -> np.ndarray:
-    """Every so many tiles of the mask, and other ones in each fold. To test all would map the scene once per fold."""
-    parts = [part.outer for part in tiles(wanted.shape, 0) if wanted[part.outer].any()]
-    step, kept = max(1, min(label(wanted)[1] // ENOUGH, len(parts) // 4, folds)), np.zeros_like(wanted)
-    for window in parts[fold % step :: step]:
-        kept[window] = wanted[window]
-    return kept
 
 
 def _cube(cube: np.ndarray | Scene) -> np.ndarray:

@@ -144,6 +144,15 @@ def test_a_wide_and_long_table_is_cut_into_pages_that_hold_every_cell():
     assert all(latex.count(f"r{r}c{c}x") == (1 if c else 2) for r in range(60) for c in range(14))
 
 
+@pytest.mark.parametrize(
+    ("panels", "columns", "grid"),
+    [(1, None, (1, 1)), (8, None, (2, 4)), (9, None, (2, 5)), (21, None, (4, 6)), (9, 4, (3, 4))],
+)
+def test_no_map_is_alone_in_its_row_unless_the_columns_are_given(panels, columns, grid):
+    figure = label_maps({str(n): np.ones((3, 3), int) for n in range(panels)}, {1: "Wheat"}, columns)
+    assert figure.axes[0].get_subplotspec().get_geometry()[:2] == grid
+
+
 def test_a_figure_names_changed_parameters_and_a_single_seed_in_both_files(results, tmp_path, monkeypatch):
     monkeypatch.setattr(Workspace, "active", replace(Workspace.current(), changed={"epochs": 2}))
     figure, written = result_maps(results[:1]), []

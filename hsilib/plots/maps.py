@@ -63,9 +63,13 @@ def class_legend(figure: Figure, class_names: dict[int, str]) -> None:
 
 
 def label_maps(
-    maps: dict[str, np.ndarray | None], class_names: dict[int, str], columns: int = 4, size: float = 2.7
+    maps: dict[str, np.ndarray | None], class_names: dict[int, str], columns: int | None = None, size: float = 2.7
 ) -> Figure:
-    """Titled panels with one legend. A map that is None says "not run"."""
+    """Titled panels with one legend. A map that is None says "not run".
+
+    By default a row has four, or more where that would leave the last map alone in its row.
+    """
+    columns = columns or next((count for count in (4, 5, 6) if len(maps) % count != 1), 4)
     shape = next((labels.shape for labels in maps.values() if labels is not None), (1, 1))
     aspect = float(np.clip(shape[0] / shape[1], 0.15, 2))
     columns = min(len(maps), 1 if aspect < 0.4 else columns)
@@ -80,7 +84,7 @@ def label_maps(
     return figure
 
 
-def result_maps(results: pd.DataFrame, columns: int = 4) -> Figure:
+def result_maps(results: pd.DataFrame, columns: int | None = None) -> Figure:
     """The truth, then for each experiment in `results` the map of the first seed, with that run's overall accuracy."""
     from hsilib.plots.names import of_rows
     from hsilib.runs.grouping import separate

@@ -48,8 +48,7 @@ def save_comparison(rows: pd.DataFrame, note: str, paper: pd.DataFrame, method: 
     title = "" if "-table-" in table else f"{rows['run'].iloc[0].info.title}, class by class"
     save_table(by_class, table, theirs, across="label", brief=True, title=title, note=note)
     if maps:
-        panels = 1 + rows.dropna(subset="oa")["label"].nunique()
-        save_figure(result_maps(rows, 4 + (panels % 4 == 1)), maps, rows, note=note)  # no map is alone in its row
+        save_figure(result_maps(rows), maps, rows, note=note)
 
 
 def save_ablation(by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, name: str, note: str = "") -> None:
