@@ -165,6 +165,24 @@ def test_a_claim_is_judged_on_the_paired_runs_and_the_papers_own_gain():
     assert [row.ci_low.item(), row.ci_high.item(), row.claimed.item()] == pytest.approx([*interval, 2.02], abs=1e-3)
 
 
+def test_an_open_claim_shows_the_test_whose_seeds_it_quotes(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "notebooks")
+    from experiments.claims import by_scene
+
+    tests = pd.DataFrame(
+        [("easy", 4.0, "inconclusive", 5), ("hard", 0.3, "inconclusive", 40), ("settled", 0.1, "holds", np.nan)],
+        columns=["test", "measured", "verdict", "seeds_needed"],
+    ).assign(id="a-01", scene="", reading="")
+    assert by_scene(tests)[["test", "seeds_needed"]].to_numpy().tolist() == [["hard", 40]]
+
+
+def test_the_gallery_heads_our_own_tables_and_figures_with_their_titles():
+    ours = (ROOT / "figures/README.md").read_text("utf-8").partition("## Beyond the papers")[2]
+    headings = re.findall(r"^\*\*(.+)\*\* \((.+)\)$", ours, re.MULTILINE)
+    assert len(headings) == ours.count(".png)") + ours.count(".csv)") > 0
+    assert [name for title, name in headings if title == name] == []
+
+
 def test_a_best_setting_is_shown_against_its_closest_rival():
     runs = [
         Run("indian_pines", RandomShare(5), "dacinet", n, patch=side) for side in range(11, 22, 2) for n in range(3)

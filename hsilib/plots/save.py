@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.transforms import Bbox
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from hsilib.files import update
 from hsilib.plots import text
@@ -29,8 +30,10 @@ DPI = 100
 SUFFIXES = (".png", ".pdf", ".csv", ".md", ".tex")
 
 
-def render(figure: Figure, stamp: str = "", suffixes: Sequence[str] = (".png", ".pdf")) -> dict[str, bytes]:
-    """The figure's files, with `stamp` written under it. pyplot then forgets the figure.
+def render(
+    figure: Figure, stamp: str = "", suffixes: Sequence[str] = (".png", ".pdf"), title: str = ""
+) -> dict[str, bytes]:
+    """The figure's files, with `stamp` written under it and `title` in the PNG's metadata. pyplot then forgets it.
 
     The PDF has TrueType fonts, and holds each map pixel for pixel.
     """
@@ -51,19 +54,22 @@ def render(figure: Figure, stamp: str = "", suffixes: Sequence[str] = (".png", "
     note = figure.text(*below, words, size=9, color="#a33", ha="center", va="top")
     if stamp:
         box = Bbox.union([box, note.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
-    files = {suffix: _file(figure, suffix, box.padded(0.1)) for suffix in suffixes}
+    files = {suffix: _file(figure, suffix, box.padded(0.1), title) for suffix in suffixes}
     note.remove()
     figure.set_layout_engine(engine)
     return files
 
 
-def _file(figure: Figure, suffix: str, box: Bbox) -> bytes:
+def _file(figure: Figure, suffix: str, box: Bbox, title: str) -> bytes:
     drawn, packed = io.BytesIO(), io.BytesIO()
     if suffix == ".png":
         figure.savefig(
             drawn, format="png", dpi=DPI, bbox_inches=box, facecolor="white", pil_kwargs={"compress_level": 0}
         )
-        with_palette(Image.open(drawn).convert("RGB")).save(packed, "png")
+        about = PngInfo()
+        if title:
+            about.add_text("Title", title)
+        with_palette(Image.open(drawn).convert("RGB")).save(packed, "png", pnginfo=about)
         return packed.getvalue()
     images = {image: image.get_interpolation() for image in figure.findobj(AxesImage) if isinstance(image, AxesImage)}
     for image in images:
@@ -115,7 +121,7 @@ def save_figure(
         item.leave_out("not_run", _joined(item.status.gaps, item.status.fill))
         return
     remark = _joined(item.status.marks, one_seed(results), note)
-    files = render(figure, _joined(remark, item.status.gaps))
+    files = render(figure, _joined(remark, item.status.gaps), title=title)
     item.write(files, remark)
     _show_image(files[".png"], item.caption)
     _show_caption(item.caption, item.status.fill)

@@ -111,12 +111,14 @@ def every_test(**counts: int) -> pd.DataFrame:
 
 
 def by_scene(tests: pd.DataFrame) -> pd.DataFrame:
-    """For each claim, scene and reading, the test that decides it. A claim holds only if all its tests do."""
-    weakness = tests["verdict"].map(WEAKEST_FIRST.index)
-    ordered = tests.assign(weakness=weakness).sort_values(["weakness", "seeds_needed", "measured"], kind="stable")
-    deciding = ordered.drop_duplicates(["id", "scene", "reading"]).sort_index().drop(columns="weakness")
-    needed = tests.groupby(["id", "scene", "reading"])["seeds_needed"].transform("max")
-    return deciding.assign(seeds_needed=needed.where(deciding["verdict"] == "inconclusive"))
+    """For each claim, scene and reading, the test that decides it. A claim holds only if all its tests do.
+
+    Of several open tests, it is the one that needs the most seeds.
+    """
+    ordered = tests.assign(weakness=tests["verdict"].map(WEAKEST_FIRST.index)).sort_values(
+        ["weakness", "seeds_needed", "measured"], ascending=[True, False, True], kind="stable"
+    )
+    return ordered.drop_duplicates(["id", "scene", "reading"]).sort_index().drop(columns="weakness")
 
 
 def scorecard(decided: pd.DataFrame) -> pd.DataFrame:
@@ -192,12 +194,8 @@ def _dacinet(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
         )
         ours = network_size(get_method("dacinet", components=components), info.shape[2], len(info.class_names))
         excess = 100 * (ours.parameters / 1e6 / size - 1)
-        yield (
-            12,
-            _counted(
-                "Parameters above the printed count (%), of which 10 are allowed either way", excess, abs(excess) <= 10
-            ),
-        )
+        what = f"Parameters above the {size:g} M printed for this scene (%), of which 10 are allowed either way"
+        yield 12, _counted(what, excess, abs(excess) <= 10)
 
 
 def _mstcc(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
@@ -285,17 +283,20 @@ def _daedn(found: dict[str, pd.DataFrame], scene: str, reading: str) -> Tests:
     ours = _pick(main, method="daedn")
     names = ours["run"].iloc[0].info.class_names
     for rival in daedn.RIVALS:
-        what, theirs = f"DAEDN minus {get_method(rival).title}", _pick(main, method=rival)
+        theirs = _pick(main, method=rival)
+        label = theirs["label"].iloc[0]
+        what = f"DAEDN minus {label}"
         yield 2, _gain(what, ours, theirs)
         for place, name in enumerate(names.values()):
             one = partial(_class_accuracy, place=place)
             sides = [
                 side.assign(one=side["record"].map(one, na_action="ignore").astype(float)) for side in (ours, theirs)
             ]
-            yield 3, _gain(f"{what}, on {name}", *sides, metric="one")
+            if not all((side["one"] == 100).all() for side in sides):  # nothing can beat a perfect score
+                yield 3, _gain(f"{what}, on {name}", *sides, metric="one")
         if len(timed := _pick(by["timing"], batch=32)):
             sides = [_pick(timed, method=name) for name in (rival, "daedn")]
-            yield 8, _gain(f"Seconds for five epochs, {get_method(rival).title} minus DAEDN", *sides, metric="seconds")
+            yield 8, _gain(f"Seconds for five epochs, {label} minus DAEDN", *sides, metric="seconds")
     yield 4, _gain("3DSECNN minus 3DCNN", _pick(main, method="secnn3d"), _pick(main, method="cnn3d_daedn"))
     for number, label in ((5, "Attention in series"), (6, "No encoder")):
         yield number, _gain(f"DAEDN minus '{label}'", ours, _pick(parts, label=label))

@@ -124,6 +124,16 @@ def split_of(data: Fields | ImageFolder, by: Any, percent: float = 70) -> CropSp
     return CropSplit(by, percent, 1000)
 
 
+def described(data: Fields | ImageFolder, side: int) -> str:
+    name = data.info.title.replace("Fields", "Plots") if getattr(data, "plots", 1) > 1 else data.info.title
+    return f"{name}, in crops of {side} × {side} pixels."
+
+
+def data_of(rows: pd.DataFrame) -> str:
+    """Names the images of these results."""
+    return described(rows["run"].iloc[0].scene, rows["patch"].iloc[0])
+
+
 def with_splits(results: pd.DataFrame) -> pd.DataFrame:
     """Adds `by`, the kind of split, and puts its name in `split`."""
     kinds = [run.split.by for run in results["run"]]

@@ -6,6 +6,7 @@
 from pathlib import Path
 
 import pandas as pd
+from PIL import Image
 
 from hsilib.files import update
 from hsilib.plots import text
@@ -56,10 +57,20 @@ def _gallery(folder: Path, index: pd.DataFrame) -> str:
             lines += ["", f"**{text.markdown(TITLES[item.id])}.** {remark}"]
             lines += _links(f"{paper}/{item.id}", Path(item.file).suffix) if item.file else []
     lines += ["", "## Beyond the papers"]
-    for path in sorted([*folder.glob("*/*.png"), *folder.glob("*/*.csv")]):
+    for path in sorted([*folder.glob("*/*.png"), *folder.glob("*/*.md")]):
         if path.stem not in TITLES:
-            lines += ["", f"**{text.markdown(path.stem)}**", *_links(f"{path.parent.name}/{path.stem}", path.suffix)]
+            lines += ["", _heading(path), *_links(f"{path.parent.name}/{path.stem}", path.suffix)]
     return "\n".join(lines) + "\n"
+
+
+def _heading(path: Path) -> str:
+    """The title that an item's own file carries, and its name."""
+    if path.suffix == ".png":
+        with Image.open(path) as image:
+            title = f"**{text.markdown(image.info.get('Title', path.stem))}**"
+    else:
+        title = path.read_text("utf-8").partition("\n")[0]
+    return f"{title} ({text.markdown(path.stem)})"
 
 
 def _links(stem: str, suffix: str) -> list[str]:

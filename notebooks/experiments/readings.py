@@ -16,7 +16,6 @@ NOTES = {
     CHOSEN: "Under our chosen reading: every network has our training aids.",
     BARE: "Under the bare text, without our training aids.",
 }
-UNLESS_NAMED = f"Under {CHOSEN}, unless {BARE} is named."
 AIDS = {
     "flips": "flipped patches",
     "schedule": "a falling learning rate",
@@ -84,8 +83,8 @@ def standing(rows: pd.DataFrame, method: str) -> str:
     leads = {str(label).removeprefix("Control: "): paired(part, own) for label, part in others if len(own)}
     groups: dict[str, list[str]] = {}
     for label, lead in sorted(leads.items(), key=lambda item: -item[1].mean):
-        if lead.seeds == 1 and lead.mean > 0:
-            words = "Ahead on the one seed that both have"
+        if lead.seeds == 1 and lead.mean >= -CLOSE:
+            words = f"{'Ahead' if lead.mean > 0 else 'Close behind'} on the one seed that both have"
         elif lead.low > 0:
             words = "Clearly ahead"
         elif lead.high >= 0 and lead.mean < -CLOSE:
@@ -97,7 +96,9 @@ def standing(rows: pd.DataFrame, method: str) -> str:
         seeds = f", {lead.seeds} seeds" * (lead.seeds > 1)
         groups.setdefault(words, []).append(f"{label} ({lead.mean:+.2f}{seeds})")
     sentences = [f"{words}: {', '.join(names)}." for words, names in groups.items()]
-    return " ".join(sentences) or f"No method on record is level with {title} or ahead of it."
+    if not sentences:
+        return f"No method on record is level with {title} or ahead of it."
+    return " ".join(sentences) + " The others on record are behind." * (sum(map(len, groups.values())) < len(leads))
 
 
 def gains(

@@ -48,7 +48,8 @@ def save_comparison(rows: pd.DataFrame, note: str, paper: pd.DataFrame, method: 
     title = "" if "-table-" in table else f"{rows['run'].iloc[0].info.title}, class by class"
     save_table(by_class, table, theirs, across="label", brief=True, title=title, note=note)
     if maps:
-        save_figure(result_maps(rows), maps, rows, note=note)
+        first = rows[rows["seed"] == 0]
+        save_figure(result_maps(first), maps, first, note=note)
 
 
 def save_ablation(by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, name: str, note: str = "") -> None:
@@ -64,7 +65,9 @@ def save_gains(gains: Mapping[str, Difference], claimed: Mapping[str, float], na
     """The figure of what `readings.gains` found in these rows."""
     if gains:
         title, compared = "What each module adds on Indian Pines", pd.concat(rows).dropna(subset="oa")
-        save_figure(difference_figure(gains, claimed), name, compared, title=title, note=readings.UNLESS_NAMED)
+        mixed = any(readings.BARE in contrast for contrast in gains)
+        note = f"Under {readings.CHOSEN}" + f", unless {readings.BARE} is named" * mixed + "."
+        save_figure(difference_figure(gains, claimed), name, compared, title=title, note=note)
 
 
 def far_baselines(
