@@ -62,7 +62,8 @@ class Fields:
         names = {class_id: whole.class_names[class_id] for class_id in self.classes}
         sizes = {class_id: whole.class_sizes[class_id] for class_id in self.classes}
         original = whole.lossy_copy_of and f"{whole.lossy_copy_of}_fields"
-        return SceneInfo(f"{self.scene}_fields", f"Fields of {whole.title}", whole.shape, names, sizes, original)
+        title = f"{'Plots' if self.plots > 1 else 'Fields'} of {whole.title}"
+        return SceneInfo(f"{self.scene}_fields", title, whole.shape, names, sizes, original)
 
     def images(self, side: int, scene: Scene | None = None) -> list[SourceImage]:
         """The fields that have room for a crop. `scene` saves loading it."""

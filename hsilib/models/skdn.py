@@ -181,7 +181,10 @@ class SKDN(Method):
 
     def maps(self, fitted: Fitted, task: Task, wanted: np.ndarray) -> dict[str, np.ndarray]:
         maps, shuffle = super().maps(fitted, task, wanted), self.shuffle(task.labels, task.seed)
-        other = fitted if fitted.twin is None else replace(fitted, model=fitted.twin)
+        one_network = fitted.twin is None or fitted.twin is fitted.model
+        if one_network and not self.wrapper.shuffle:  # the two scenes are the same
+            return maps | {"shuffled": maps["original"]}
+        other = fitted if one_network else replace(fitted, model=fitted.twin)
         moved = other.predict(shuffle(task.cube), known=shuffle(task.labels), wanted=shuffle(wanted))
         return maps | {"shuffled": shuffle.undo(moved)}
 

@@ -125,8 +125,7 @@ def split_of(data: Fields | ImageFolder, by: Any, percent: float = 70) -> CropSp
 
 
 def described(data: Fields | ImageFolder, side: int) -> str:
-    name = data.info.title.replace("Fields", "Plots") if getattr(data, "plots", 1) > 1 else data.info.title
-    return f"{name}, in crops of {side} × {side} pixels."
+    return f"{data.info.title}, in crops of {side} × {side} pixels."
 
 
 def data_of(rows: pd.DataFrame) -> str:
