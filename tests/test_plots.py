@@ -31,6 +31,7 @@ from hsilib.plots import (
     sweep_figure,
     text,
 )
+from hsilib.plots.maps import mapped_rows
 from hsilib.plots.palette import with_palette
 from hsilib.plots.save import png
 from hsilib.plots.status import Status
@@ -151,6 +152,13 @@ def test_a_wide_and_long_table_is_cut_into_pages_that_hold_every_cell():
 def test_no_map_is_alone_in_its_row_unless_the_columns_are_given(panels, columns, grid):
     figure = label_maps({str(n): np.ones((3, 3), int) for n in range(panels)}, {1: "Wheat"}, columns)
     assert figure.axes[0].get_subplotspec().get_geometry()[:2] == grid
+
+
+def test_maps_show_the_first_seed_that_has_a_record(results):
+    later = results[(results.seed == 1) | (results.method == "rf")]  # seed 0 is left with the forest, which has none
+    assert mapped_rows(later)[["method", "seed"]].to_numpy().tolist() == [["svm", 1], ["rf", 1]]
+    assert "seed 1. Not run, and left out: Random forest." in result_maps(later).get_suptitle().replace("\n", " ")
+    assert mapped_rows(results[results.method == "rf"]).seed.tolist() == [0]
 
 
 def test_a_figure_names_changed_parameters_and_a_single_seed_in_both_files(results, tmp_path, monkeypatch):

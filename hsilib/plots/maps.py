@@ -84,6 +84,12 @@ def label_maps(
     return figure
 
 
+def mapped_rows(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows that `result_maps` draws, or would if they had records: those of the first seed that has any."""
+    recorded = results.loc[results["record"].notna(), "seed"]
+    return results[results["seed"] == (recorded if len(recorded) else results["seed"]).min()]
+
+
 def result_maps(results: pd.DataFrame, columns: int | None = None) -> Figure:
     """The truth, then for each experiment in `results` the map of the first seed, with that run's overall accuracy."""
     from hsilib.plots.names import of_rows
@@ -93,8 +99,8 @@ def result_maps(results: pd.DataFrame, columns: int | None = None) -> Figure:
         raise InputError(f"Maps share one truth, but these rows are on {len(scenes)} scenes. Select the rows of one.")
     rows, by = separate(results, ["label"])
     rows = rows.assign(title=of_rows(rows, by))
-    seed = rows.loc[rows["record"].notna(), "seed"].min()
-    first = rows[(rows["seed"] == seed) & rows["record"].notna()]
+    first = mapped_rows(rows)
+    seed, first = first["seed"].min(), first[first["record"].notna()]
     maps = {"Ground truth": next((record.labels for record in first["record"]), None)}
     for row in first.itertuples():
         maps[f"{row.title}\nOA {row.oa:.1f}"] = row.record.predictions[row.prediction].labels

@@ -9,6 +9,7 @@ from experiments import budget, readings
 from hsilib import Run, collect
 from hsilib.lessons import mean_of
 from hsilib.plots import difference_figure, result_maps, save_figure, save_table
+from hsilib.plots.maps import mapped_rows
 from hsilib.reproduce.notebooks import runs_of
 from hsilib.runs import VERDICTS, Difference, one_experiment, summarise, verdict_on_accuracy
 
@@ -48,7 +49,7 @@ def save_comparison(rows: pd.DataFrame, note: str, paper: pd.DataFrame, method: 
     title = "" if "-table-" in table else f"{rows['run'].iloc[0].info.title}, class by class"
     save_table(by_class, table, theirs, across="label", brief=True, title=title, note=note)
     if maps:
-        first = rows[rows["seed"] == 0]
+        first = mapped_rows(rows)
         save_figure(result_maps(first), maps, first, note=note)
 
 
