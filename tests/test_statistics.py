@@ -183,3 +183,8 @@ def test_prose_uses_the_words_of_the_verdicts():
     assert effect(interval(-30, 5, 3)).startswith("**too few seeds to tell**, -12.50")
     assert effect(interval(-3, -1)).startswith("**a loss**")
     assert effect(interval(0.1, 1), claimed=2).startswith("**smaller than claimed**")
+
+
+def test_rounding_error_is_no_effect():
+    difference = Difference.of(pd.Series([0.1 + 0.2 - 0.3] * 3))
+    assert difference == Difference(0, 0, 0, 3) and verdict(difference) == "negligible"

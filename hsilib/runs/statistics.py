@@ -71,7 +71,8 @@ def summarise(
         printed = {} if paper is None else _printed(paper, first)
         for name, metric, class_id, values in measured:
             row: dict[str, Any] = dict(zip(by, keys, strict=True))
-            row |= {"metric": name, "ours": values.mean(), "std": values.std(), "seeds": values.count() or len(done)}
+            row |= {"metric": name, "ours": values.mean(), "std": _tidy(values.std())}
+            row["seeds"] = values.count() or len(done)
             if paper is not None:
                 if len(found := printed.get((metric, class_id), [np.nan])) > 1:
                     raise InputError(f"The paper has {len(found)} values of {name} for {keys}. Give one of its tables.")
@@ -112,7 +113,8 @@ class Difference:
     def of(cls, values: pd.Series) -> "Difference":
         count = int(values.count())
         half = stdtrit(count - 1, 0.975) * values.std() / count**0.5 if count > 1 else np.nan
-        return cls(values.mean(), values.mean() - half, values.mean() + half, count)
+        mean = values.mean()
+        return cls(_tidy(mean), _tidy(mean - half), _tidy(mean + half), count)
 
     def __neg__(self) -> "Difference":
         return Difference(-self.mean, -self.high, -self.low, self.seeds)
@@ -172,3 +174,8 @@ def verdict_on_accuracy(difference: Difference, spread: float | None = None) -> 
     if difference.high < floor:
         return "contradicted"
     return "inconclusive" if difference.seeds else "untested"
+
+
+def _tidy(value: float) -> float:
+    """Without what rounding leaves of a zero, so that it is not printed or taken for an effect."""
+    return 0.0 if abs(value) < 1e-10 else value
