@@ -13,7 +13,7 @@ from commands import ROOT
 from scipy import stats
 
 from hsilib import Run, collect
-from hsilib.datasets import PerClass, RandomShare
+from hsilib.datasets import Official, PerClass, RandomShare
 from hsilib.lessons import mean_of
 from hsilib.models import list_methods
 from hsilib.reproduce.job import Options, _triage
@@ -201,6 +201,7 @@ SKDN = {"components": 30, "epochs": 100, "shuffle": 20, "reading": "released"}
         ("dacinet", "table-05", "indian_pines", RandomShare(5), "dacinet", {}),
         ("dacinet", "table-06", "pavia_university", RandomShare(1), "dacinet", {"components": 13}),
         ("mstcc", "table-05", "indian_pines", PerClass(50), "mstcc", {}),
+        ("mstcc", "table-05", "indian_pines_fixed", Official(), "mstcc", {}),
         ("mstcc", "table-06", "pavia_university", PerClass(50), "mstcc", {}),
         ("skdn", "table-02", "indian_pines", RandomShare(5, "total"), "skdn_ssftt", SKDN),
     ],
@@ -210,7 +211,8 @@ def test_the_readme_quotes_the_papers_and_the_records(paper, table, scene, split
         rows = collect([Run(scene, split, method, seed, **settings | changes) for seed in range(10)], quiet=True)
         return mean_of(rows[rows.prediction == rows.prediction.iloc[-1]])
 
-    cells = published(paper, table).query("scene == @scene and method == @method and metric == 'oa'")
+    cells = published(paper, table).query("method == @method and metric == 'oa'")
+    cells = cells[cells.scene == scene.removesuffix("_fixed")]
     printed = (cells[cells.shuffle == 20] if paper == "skdn" else cells).value.item()
     assert f"| {printed} | {score()} | " + f"{score(**BARE)} |" * (paper != "skdn") in README
 
