@@ -51,6 +51,7 @@ install() {
 
 install 9>"$root/.venv.lock"
 export HSILIB_ROOT=$root PATH=$venv/bin:$PATH
+unset PYTHONDONTWRITEBYTECODE # many containers set it, and every notebook and worker would then compile torch anew
 
 case "${1:-}" in
 --test)

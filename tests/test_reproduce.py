@@ -297,11 +297,22 @@ def test_the_weights_can_be_made_again_and_open_with_their_own_settings(tmp_path
         assert network(patches(torch.arange(3))).shape == (3, len(small.class_names))
 
 
-def test_a_failed_installation_gives_the_remedy(tmp_path):
-    python = tmp_path / "python"  # it makes a .venv whose pip finds nothing
-    python.write_text('#!/bin/sh\ncase "$2" in venv) mkdir -p "$3/bin"; cp "$0" "$3/bin";; pip) exit 1;; esac\n')
+def run_all(folder, case, **environment):
+    """With a Python that only makes a .venv, and treats one other module as the shell's `case` says."""
+    python = folder / "python"
+    python.write_text(f'#!/bin/sh\ncase "$2" in venv) mkdir -p "$3/bin"; cp "$0" "$3/bin";; {case};; esac\n')
     python.chmod(0o755)
     for name in ("run_all.sh", "pyproject.toml", "requirements.lock"):
-        shutil.copy(ROOT / name, tmp_path)
-    done = subprocess.run([tmp_path / "run_all.sh"], env=os.environ | {"PYTHON": str(python)}, capture_output=True)
+        shutil.copy(ROOT / name, folder)
+    environment = os.environ | {"PYTHON": str(python)} | environment
+    return subprocess.run([folder / "run_all.sh"], env=environment, capture_output=True)
+
+
+def test_modules_that_the_installation_left_uncompiled_are_compiled_only_once(tmp_path):
+    done = run_all(tmp_path, 'hsilib) echo "${PYTHONDONTWRITEBYTECODE-unset}"', PYTHONDONTWRITEBYTECODE="1")
+    assert done.stdout == b"unset\n"
+
+
+def test_a_failed_installation_gives_the_remedy(tmp_path):
+    done = run_all(tmp_path, "pip) exit 1")
     assert done.returncode == 2 and b"Intel Mac" in done.stderr and not (tmp_path / ".venv/installed").exists()
