@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import ROOT, call, hsilib
+from commands import ROOT, hsilib
 
 # Data flows from the first to the last. Packages in one group do not know one another.
 LAYERS = [
@@ -40,11 +40,11 @@ def test_importing_the_package_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_benchmark_prints_json(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "stderr", sys.__stderr__)
-    status, output = call(monkeypatch, capsys, "bench", "--only", "skdn_ssftt", "--short", "--rounds", 1, "--json")
-    (row,) = json.loads(output)
-    assert status == 0 and row["method"] == "skdn_ssftt"
+def test_the_benchmark_prints_json_and_no_warning():
+    command = [sys.executable, "-m", "hsilib", "bench", "--only", "skdn_ssftt", "--short", "--rounds", "1", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    (row,) = json.loads(done.stdout)
+    assert row["method"] == "skdn_ssftt" and done.stderr == "Timing skdn_ssftt\n"
     assert row["train_speedup"] == pytest.approx(row["plain_epoch_seconds"] / row["tuned_epoch_seconds"], rel=0.05)
     assert row["predict_speedup"] > 0
 

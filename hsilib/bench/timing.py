@@ -12,6 +12,7 @@ from hsilib.bench.contestants import Plain, Task, Tuned
 from hsilib.models import Method
 from hsilib.processes import peak_bytes
 from hsilib.training.hardware import Hardware
+from hsilib.training.progress import silenced
 
 _contestant: list[Plain | Tuned] = []
 
@@ -26,7 +27,7 @@ def play(epochs: int, first: int, last: int) -> tuple[float, float]:
     """The seconds to train so many epochs, and to predict these rows of the scene."""
     (contestant,) = _contestant
     device = contestant.hardware.device
-    with contestant.hardware.in_use() if isinstance(contestant, Tuned) else nullcontext():
+    with silenced(), contestant.hardware.in_use() if isinstance(contestant, Tuned) else nullcontext():
         training = _seconds(device, contestant.train, epochs)
         return training, sum(_seconds(device, contestant.predict, strip) for strip in contestant.strips(first, last))
 
