@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -174,6 +175,19 @@ def test_an_open_claim_shows_the_test_whose_seeds_it_quotes(monkeypatch):
         columns=["test", "measured", "verdict", "seeds_needed"],
     ).assign(id="a-01", scene="", reading="")
     assert by_scene(tests)[["test", "seeds_needed"]].to_numpy().tolist() == [["hard", 40]]
+
+
+@pytest.mark.parametrize(
+    ("scores", "last_loss", "named"),
+    [([90, 78, 89], 0.5, True), ([90, 78, 89], 0.002, False), ([90, 87, 89], 0.5, False), ([78], 0.5, False)],
+)
+def test_a_run_is_named_if_it_ended_in_a_spike_far_below_the_other_seeds(monkeypatch, scores, last_loss, named):
+    monkeypatch.syspath_prepend(ROOT / "notebooks")
+    from experiments.reports import spikes
+
+    record = SimpleNamespace(history={"loss": [2, 0.001, last_loss]})
+    said = spikes(pd.DataFrame({"label": "Neither", "oa": scores, "record": record}), "the bare text")
+    assert said.endswith("It scores 78.0, and the other seeds at least 89.0.") if named else not said
 
 
 def test_the_gallery_heads_our_own_tables_and_figures_with_their_titles():

@@ -62,6 +62,20 @@ def save_ablation(by_reading: Mapping[str, pd.DataFrame], paper: pd.DataFrame, n
     save_table(table[table["seeds"] > 0], name, rows, across="scene", note=note.strip())
 
 
+def spikes(rows: pd.DataFrame, reading: str) -> str:
+    """Names each run that ended while its loss was shooting up, and far below the other seeds of its variant."""
+    sentences = []
+    for label, seeds in rows.dropna(subset="oa").groupby("label", sort=False):
+        worst, *others = seeds.sort_values("oa").itertuples()
+        loss = worst.record.history["loss"]
+        if others and others[0].oa - worst.oa > FAR and loss[-1] > 10 * min(loss[-10:]):
+            sentences.append(
+                f'Under {reading}, one run of "{label}" ended in a spike of its training loss. '
+                f"It scores {worst.oa:.1f}, and the other seeds at least {others[0].oa:.1f}."
+            )
+    return " ".join(sentences)
+
+
 def save_gains(gains: Mapping[str, Difference], claimed: Mapping[str, float], name: str, *rows: pd.DataFrame) -> None:
     """The figure of what `readings.gains` found in these rows."""
     if gains:
