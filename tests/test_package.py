@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import ROOT, hsilib
+from commands import HSILIB, ROOT, hsilib
 
 # Data flows from the first to the last. Packages in one group do not know one another.
 LAYERS = [
@@ -41,7 +41,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 
 def test_the_benchmark_prints_json_and_no_warning():
-    command = [sys.executable, "-m", "hsilib", "bench", "--only", "skdn_ssftt", "--short", "--rounds", "1", "--json"]
+    command = [*HSILIB, "bench", "--only", "skdn_ssftt", "--short", "--rounds", "1", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     (row,) = json.loads(done.stdout)
     assert row["method"] == "skdn_ssftt" and done.stderr == "Timing skdn_ssftt\n"
