@@ -178,6 +178,22 @@ def test_an_open_claim_shows_the_test_whose_seeds_it_quotes(monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("seeds", "verdicts", "judged_on"),
+    [
+        ([3, 10], ["inconclusive", "holds"], "first"),
+        ([1, 3], ["inconclusive", "inconclusive"], "second"),
+        ([1, 0], ["inconclusive", "untested"], "first"),
+    ],
+)
+def test_a_claim_is_judged_on_the_first_scene_that_gives_an_interval(monkeypatch, seeds, verdicts, judged_on):
+    monkeypatch.syspath_prepend(ROOT / "notebooks")
+    from experiments.claims import scorecard
+
+    decided = pd.DataFrame({"id": "daedn-09", "scene": ["first", "second"], "seeds": seeds, "verdict": verdicts})
+    assert scorecard(decided).set_index("id").loc["daedn-09", "scene"] == judged_on
+
+
+@pytest.mark.parametrize(
     ("scores", "last_loss", "named"),
     [([90, 78, 89], 0.5, True), ([90, 78, 89], 0.002, False), ([90, 87, 89], 0.5, False), ([78], 0.5, False)],
 )

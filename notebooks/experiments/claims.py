@@ -122,8 +122,12 @@ def by_scene(tests: pd.DataFrame) -> pd.DataFrame:
 
 
 def scorecard(decided: pd.DataFrame) -> pd.DataFrame:
-    """One row per claim: Indian Pines and the chosen reading, or else the first scene and reading that were run."""
-    first = decided[decided["verdict"] != "untested"].drop_duplicates("id")
+    """One row per claim: Indian Pines and the chosen reading, or else the first scene and reading that were run.
+
+    One seed gives no interval, so such a scene comes last.
+    """
+    tested = decided[decided["verdict"] != "untested"]
+    first = tested.sort_values("seeds", key=lambda seeds: seeds == 1, kind="stable").drop_duplicates("id")
     table = published("claims").merge(first, on="id", how="left")
     return table.fillna({"verdict": "untested", "scene": "", "reading": "", "test": ""})
 
